@@ -1,0 +1,1 @@
+"""Config and wiring: the one layer that knows every concrete part."""

@@ -1,0 +1,84 @@
+"""What a history is made of. A step joins it only when each of its calls has a result, so it is always valid."""
+
+from typing import Any, Literal
+
+from pawl.core.parts import Attachment, Call, Finish, Part, Text, Usage, Value
+
+
+class Timed(Value, frozen=True, kw_only=True):
+    """A record that the journal can hold. Times are seconds since the epoch."""
+
+    time: float = 0.0
+
+
+class Prompt(Timed, frozen=True, tag="prompt"):
+    """The user's own words. `context` is what came with them, such as the text of an attached file."""
+
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+    context: str = ""
+    agent: str = ""
+
+    @property
+    def whole(self) -> str:
+        return f"{self.context}\n\n{self.text}" if self.context else self.text
+
+
+class Note(Timed, frozen=True, tag="note"):
+    """Words that pawl addresses to the model in the user's place. `topic` says why, for people."""
+
+    text: str
+    topic: str = ""
+
+
+class Reply(Timed, frozen=True, tag="reply"):
+    """One whole answer to one request. `model` and `protocol` say who may be given the parts' native forms."""
+
+    step: int
+    model: str
+    protocol: str
+    parts: tuple[Part, ...]
+    finish: Finish = "done"
+    usage: Usage = Usage()
+    started: float = 0.0
+
+    @property
+    def calls(self) -> list[Call]:
+        return [part for part in self.parts if type(part) is Call]
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if type(part) is Text)
+
+
+Outcome = Literal[
+    "ok",
+    "error",
+    "denied",  # A rule, or a person who said why, refused it. The run goes on.
+    "rejected",  # A person refused it, or one was needed and missing. The run stops.
+    "repeated",  # It was part of a loop, and the model is told.
+    "looped",  # It was part of a loop, and the run stops.
+    "interrupted",  # Cut short, or never started: `Result.started` tells which.
+]
+
+
+class Result(Timed, frozen=True, tag="result"):
+    """How a call ended. `output` and `attachments` are for the model; `title` and `details` are for people."""
+
+    key: str
+    outcome: Outcome
+    output: str
+    title: str = ""
+    details: dict[str, Any] = {}
+    attachments: tuple[Attachment, ...] = ()
+    started: float | None = None
+
+
+class Step(Value, frozen=True, tag="step"):
+    """A reply, and one result for each of its calls, in their order."""
+
+    reply: Reply
+    results: tuple[Result, ...] = ()
+
+
+Message = Prompt | Note | Step

@@ -1,0 +1,1 @@
+"""HTTP and SSE once, and one adapter for each protocol."""

@@ -1,0 +1,1 @@
+"""The loop, the processor, the call scheduler, cleanup and compaction."""

@@ -1,0 +1,1 @@
+"""Records what calls changed, and puts it back."""

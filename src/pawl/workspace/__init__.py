@@ -1,0 +1,1 @@
+"""The files, the shell and its sandbox."""
