@@ -1,0 +1,86 @@
+"""Decides which of a project's files are copied, which are borrowed from a repository, and which go without."""
+
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from threading import Event
+
+from msgspec.structs import replace
+
+from pawl.snapshots import git
+from pawl.snapshots.repository import Indexed, Repository
+from pawl.snapshots.states import Looks, Seen, read
+from pawl.snapshots.store import BLOCK, Store, blob_id
+
+MAX_AHEAD = 64 << 20  # For files that nothing has changed yet.
+MAX_CHANGED = 256 << 20  # For each side of one call's changes.
+BATCH = 16 << 20
+
+
+class Copies:
+    """Small files come first: where there is not room for all, they are the likeliest to be somebody's work."""
+
+    def __init__(self, store: Store, closing: Event) -> None:
+        self._store, self._closing = store, closing
+        self._repositories: list[Repository] = []
+        self._index: dict[bytes, Indexed | None] = {}
+
+    def borrow_from(self, folder: bytes) -> Collection[bytes]:
+        """Returns the repository's tracked files, and offers its objects to the next `take`."""
+        repository = Repository(folder)
+        index = repository.index()
+        self._repositories.append(repository)
+        self._index |= index
+        return index.keys()
+
+    def take(self, files: dict[bytes, Seen], first: bool) -> Iterator[tuple[bytes, Seen]]:
+        """Gives each file back, with its blob if there is room for it."""
+        index, self._index = self._index, {}
+        unread = []
+        for path, seen in files.items():
+            known = index.get(path)
+            if known and known.ctime == seen.ctime and known.mtime == seen.mtime and known.size == seen.size:
+                yield path, replace(seen, cover="lent", blob=known.blob)
+            else:
+                unread.append((seen.size, path))
+        to_read, to_copy = MAX_CHANGED, self._store.allowance(MAX_AHEAD if first else MAX_CHANGED) if unread else 0
+        for size, path in sorted(unread):
+            if self._closing.is_set():
+                raise InterruptedError
+            seen, known, cost = files[path], index.get(path), max(size, BLOCK)
+            worth_reading = cost <= to_copy or (known and known.size == size <= to_read)
+            if worth_reading and (data := read(path, seen)) is not None:
+                to_read -= size
+                seen = replace(seen, blob=blob_id(data))
+                if known and known.blob == seen.blob:
+                    seen = replace(seen, cover="lent")
+                elif cost <= to_copy and self._store.put(seen.blob, data):
+                    to_copy -= cost
+                    seen = replace(seen, cover="kept")
+            yield path, seen
+
+    def secure(self, looks: Looks) -> Looks:
+        """Copies what was borrowed, so that no `git gc` can take it away. What cannot be had becomes "unkept"."""
+        files = {path: seen for path, seen in looks.items() if seen and seen.blob}
+        missing = {path: seen for path, seen in files.items() if not self._store.holds(seen.blob, seen.size)}
+        room = self._store.allowance(MAX_CHANGED) if missing else 0
+        wanted = {}
+        for path, seen in sorted(missing.items(), key=lambda item: item[1].size):
+            room -= max(seen.size, BLOCK)
+            if room >= 0 and seen.copyable:
+                wanted[path] = seen
+        for repository in self._repositories:
+            prefix = repository.folder + b"/"
+            self._fetch(repository, [seen for path, seen in wanted.items() if path.startswith(prefix)])
+        lost = {path for path, seen in missing.items() if not self._store.holds(seen.blob, seen.size)}
+        return looks | {path: replace(seen, cover="unkept" if path in lost else "kept") for path, seen in files.items()}
+
+    def _fetch(self, repository: Repository, files: list[Seen]) -> None:
+        batches: dict[int, set[str]] = {}
+        total = 0
+        for seen in files:
+            total += seen.size
+            batches.setdefault(total // BATCH, set()).add(seen.blob)
+        with suppress(*git.Error):
+            for batch in batches.values():
+                for data in repository.blobs(batch):
+                    self._store.put(blob_id(data), data)

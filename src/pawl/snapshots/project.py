@@ -1,0 +1,59 @@
+"""The snapshots of one project. Many runs never write, so each part is imported when it is first needed."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pawl.core.entries import Changed, FileChange
+from pawl.ports import FileDiff, Restored
+from pawl.snapshots.store import Store
+
+if TYPE_CHECKING:
+    from pawl.snapshots.tracker import Tracker
+
+
+class ProjectSnapshots:
+    """`store` is shared by all projects and processes. The paths in a `Changed` have their links resolved."""
+
+    def __init__(self, root: Path, store: Path) -> None:
+        self._root, self._store = os.path.realpath(bytes(root)), Store(store)
+        self._tracker: Tracker | None = None
+
+    async def mark(self, paths: Sequence[str] | None) -> str:
+        if paths is None:
+            return await self._shared().mark()
+        from pawl.snapshots import files
+
+        return await files.mark(self._store, paths)
+
+    async def changes(self, key: str, mark: str) -> Changed:
+        if not mark.startswith("{"):
+            return await self._shared().changes(key, mark)
+        from pawl.snapshots import files
+
+        return await files.changes(self._store, key, mark)
+
+    async def restore(self, changes: Sequence[FileChange]) -> Restored:
+        from pawl.snapshots.restore import restore
+
+        return await asyncio.to_thread(restore, self._store, changes)
+
+    async def diff(self, changes: Sequence[FileChange]) -> list[FileDiff]:
+        from pawl.snapshots.diff import diff
+        from pawl.snapshots.names import to_text
+
+        return await asyncio.to_thread(diff, self._store, to_text(self._root), changes)
+
+    async def close(self) -> None:
+        tracker, self._tracker = self._tracker, None
+        if tracker:
+            await tracker.release()
+
+    def _shared(self) -> "Tracker":
+        if self._tracker is None:
+            from pawl.snapshots.tracker import Tracker
+
+            self._tracker = Tracker.share(self._root, self._store)
+        return self._tracker
