@@ -1,0 +1,80 @@
+"""The sandbox as Linux namespaces: its own view of the files, and its own processes."""
+
+import os
+import stat
+from collections.abc import Iterator
+from functools import cache
+from shutil import which
+
+from pawl.workspace.sandbox import project
+from pawl.workspace.sandbox.layout import Layout
+from pawl.workspace.sandbox.sandbox import Sandbox, succeeds
+
+# As process 1 the keeper cannot be killed from inside, and its end is the end of all.
+ISOLATION = ("--unshare-pid", "--as-pid-1", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL")
+SYSTEM = ("--dev", "/dev", "--proc", "/proc")
+
+
+class Bubblewrap(Sandbox):
+    dies_with_parent = True
+
+    def wrap(self, argv: list[str]) -> list[str]:
+        secrets = project.secrets(self.root)
+        rules = [path for path, access in self.layout.items() if access != "write"]
+        self._watched = [*rules, *project.powers(self.root), *secrets]
+        self._stamp = self._take_stamp()
+        mounts = _mounts(self.with_project_files(secrets))
+        graphics = [f"/dev/{name}" for name in os.listdir("/dev") if name.startswith(("nvidia", "dri", "kfd", "dxg"))]
+        devices = [word for path in graphics for word in ("--dev-bind", path, path)]
+        network = [] if self.confinement.network else ["--unshare-net"]
+        return [_program(), *ISOLATION, *network, *mounts, *devices, "--", *argv]
+
+    def outdated(self, *, busy: bool) -> bool:
+        return self._take_stamp() != self._stamp
+
+    def _take_stamp(self) -> object:
+        """A mount covers only a file that exists, and falls off when the file is replaced from outside."""
+        return list(map(_identity, self._watched)), set(project.secrets(self.root, depth=0))
+
+
+def works() -> bool:
+    """Containers and some distributions forbid the namespaces, so only a trial tells. `--perms` needs version 0.5."""
+    trial = [_program(), *ISOLATION, "--ro-bind", "/", "/", *SYSTEM, "--perms", "0", "--tmpfs", "/dev/shm"]
+    return succeeds([*trial, "/bin/sh", "-c", ""])
+
+
+@cache
+def _program() -> str:
+    # The system's comes first: PATH may lead into a project.
+    return which("bwrap", path=os.defpath) or which("bwrap") or "bwrap"
+
+
+def _mounts(layout: Layout) -> Iterator[str]:
+    # A path that has become a link since it was resolved would put its rule somewhere else.
+    present = Layout({p: access for p, access in layout.items() if os.path.exists(p) and os.path.realpath(p) == p})
+    present.update(dict.fromkeys(present.pinned(), "write"))  # A mount point cannot be renamed.
+    sealed = []
+    for path, access in sorted(present.items()):
+        if access != "none":
+            yield from ("--bind" if access == "write" else "--ro-bind", path, path)
+        elif os.path.isdir(path):
+            passable = any(other.startswith(f"{path}/") for other in present)
+            yield from ("--perms", "0111" if passable else "0", "--tmpfs", path)
+            sealed.append(path)
+        else:
+            # Such a mount allows no device, so opening it fails; and to a dotenv loader it is no file, so it is skipped.
+            yield from ("--ro-bind", os.devnull, path)
+        if path == "/":
+            yield from SYSTEM
+    for path in sealed:
+        yield from ("--remount-ro", path)
+
+
+def _identity(path: str) -> object:
+    if not os.access(path, os.F_OK):  # Most are missing, and this is quicker than an exception.
+        return None
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_ino, 0 if stat.S_ISDIR(found.st_mode) else found.st_ctime_ns  # Inode numbers are used again.

@@ -1,0 +1,113 @@
+"""Which paths a command may write, only read, or not touch. Every kind of sandbox enforces this one table."""
+
+import os
+from collections.abc import Iterable, Mapping
+from shutil import which
+from typing import Literal
+
+from pawl.core.places import HOME_CREDENTIALS
+from pawl.workspace.sandbox.confinement import Confinement
+from pawl.workspace.sandbox.project import git_folders
+
+Access = Literal["none", "read", "write"]
+
+# In the home folder. They leave out what is on PATH or holds settings, such as ~/.cargo/bin and ~/.gradle/init.d.
+CACHES = {
+    "sh": (".cache",),
+    "bun": (".bun/install/cache",),
+    "cargo": (".cargo/registry", ".cargo/git"),
+    "dotnet": (".nuget/packages",),
+    "go": ("go/pkg",),
+    "java": (
+        ".m2/repository",
+        ".m2/wrapper",
+        *(f".gradle/{name}" for name in ("caches", "daemon", "native", "wrapper")),
+    ),
+    "npm": (".npm",),
+    "pnpm": (".local/share/pnpm/store", "Library/pnpm/store"),
+    "sw_vers": ("Library/Caches",),
+    "yarn": (".yarn/berry",),
+}
+CACHE_VARIABLES = ("XDG_CACHE_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache", "GOCACHE", "GOMODCACHE")
+
+# Sockets through which a command could have another run outside, or use the user's keys.
+SYSTEM_SOCKETS = ("docker.sock", "containerd", "podman", "dbus/system_bus_socket", "systemd/private", "screen")
+USER_SOCKETS = ("bus", "systemd", "docker.sock", "podman", "gnupg", "keyring")
+
+
+class Layout(dict[str, Access]):
+    """Resolved paths. The rule for a path holds for all below it, up to the next rule."""
+
+    def access(self, path: str) -> Access:
+        while path not in self:
+            path = os.path.dirname(path)
+        return self[path]
+
+    def guard(self, paths: Iterable[str | os.PathLike[str]]) -> None:
+        for path in map(os.path.realpath, paths):
+            if self.access(path) == "write":  # A link must not open what is hidden.
+                self[path] = "read"
+
+    def hide(self, paths: Iterable[str | os.PathLike[str]]) -> None:
+        for path in sorted(map(os.path.realpath, paths)):
+            if self.access(path) != "none":
+                self[path] = "none"
+
+    def pinned(self) -> set[str]:
+        """The folders that must not be renamed, since that would take what they hold from under its rule."""
+        pins = set()
+        for path in self:
+            while (path := os.path.dirname(path)) not in self:
+                if self.access(path) == "write":
+                    pins.add(path)
+        return pins
+
+
+def lay_out(confinement: Confinement, environment: Mapping[str, str]) -> Layout:
+    """All but the rules for single files in the project. It makes the package caches that are missing."""
+    home = os.path.realpath(environment.get("HOME") or os.path.expanduser("~"))
+    root = os.path.realpath(confinement.root)
+    layout = Layout({"/": "read"})
+    if not confinement.read_only:
+        layout.update(dict.fromkeys(_folders("/tmp", "/var/tmp", environment.get("TMPDIR", "")), "write"))
+        layout.setdefault(home, "read")  # It may lie in a temporary folder.
+        granted = _folders(root, *git_folders(root), *map(str, confinement.writable))
+        if any(f"{home}/".startswith(f"{folder.rstrip('/')}/") for folder in granted):
+            layout[home] = "write"
+            os.makedirs(f"{home}/.config", exist_ok=True)  # Only what exists can be guarded.
+            layout.guard(f"{home}/{name}" for name in os.listdir(home) if name.startswith(".") and name != ".git")
+        layout.update(dict.fromkeys([*_caches(home, environment), *granted], "write"))
+        layout.guard(confinement.guarded)
+    layout.hide([*confinement.hidden, *(f"{home}/{name}" for name in HOME_CREDENTIALS), *_sockets(environment)])
+    if layout.access(root) == "none":
+        layout[root] = "read" if confinement.read_only else "write"
+    return layout
+
+
+def _folders(*paths: str) -> list[str]:
+    return [os.path.realpath(path) for path in paths if os.path.isabs(path) and os.path.isdir(path)]
+
+
+def _caches(home: str, environment: Mapping[str, str]) -> list[str]:
+    paths = [path for name in CACHE_VARIABLES if os.path.isabs(path := environment.get(name, ""))]
+    for program, names in CACHES.items():
+        if which(program, path=environment.get("PATH")):
+            paths += [f"{home}/{name}" for name in names]
+    for path in paths:
+        try:
+            os.makedirs(path, exist_ok=True)  # The program could not, from inside.
+        except OSError:
+            continue
+    return _folders(*paths)
+
+
+def _sockets(environment: Mapping[str, str]) -> list[str]:
+    user = environment.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
+    paths = [
+        *(f"/var/run/{name}" for name in SYSTEM_SOCKETS),
+        *(f"{user}/{name}" for name in USER_SOCKETS),
+        environment.get("SSH_AUTH_SOCK", ""),
+        environment.get("DOCKER_HOST", "").removeprefix("unix://"),
+        environment.get("TMUX", "").partition(",")[0],
+    ]
+    return [path for path in paths if os.path.isabs(path) and os.path.exists(path)]

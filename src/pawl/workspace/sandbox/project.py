@@ -1,0 +1,95 @@
+"""What the sandbox must know of a project: where its Git folder is, and which files hold secrets or grant power."""
+
+import fnmatch
+import os
+import re
+import subprocess
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from pathlib import Path
+
+from pawl.core.places import PROJECT_POWERS, SECRET_NAMES, is_secret
+
+MAX_DEPTH, MAX_ENTRIES = 3, 3000  # Of the search for secret files, which must be quick in any folder.
+NOT_SEARCHED = ("node_modules", "site-packages", "target", "vendor", "venv")
+
+
+def git_folders(root: str) -> list[str]:
+    """The Git folders of a linked worktree or a submodule, which lie outside it.
+
+    A command can write the `.git` file that names them, so it is believed only if the folder names the project back.
+    """
+    try:
+        own = Path(root, Path(root, ".git").read_text().removeprefix("gitdir:").strip()).resolve()
+        if own.parent.name == "worktrees":
+            back, shared = (own / (own / "gitdir").read_text().strip()).parent, own.parent.parent
+        else:
+            setting = re.search(r"^\s*worktree = (.+)$", (own / "config").read_text(), re.MULTILINE)
+            back, shared = own / (setting[1] if setting else ""), own
+        if back.samefile(root) and (shared / "HEAD").is_file() and (shared / "objects").is_dir():
+            return [str(own), str(shared)]
+    except (OSError, ValueError):
+        pass
+    return []
+
+
+def powers(root: str) -> list[str]:
+    """The files that decide what runs later outside the sandbox. Some may not exist."""
+    paths = [f"{root}/{name}" for name in PROJECT_POWERS]
+    for folder in git_folders(root):
+        names = [name.removeprefix(".git/") for name in PROJECT_POWERS if name.startswith(".git/")]
+        paths += [f"{root}/.git", *(f"{folder}/{name}" for name in (*names, "commondir", "gitdir"))]
+    return paths
+
+
+def secrets(root: str, depth: int = MAX_DEPTH) -> list[str]:
+    """The secret files near the top of the project."""
+    found, level, budget = [], [root], MAX_ENTRIES
+    for below in range(depth, -1, -1):
+        folders, level = level, []
+        for folder in folders:
+            if budget <= 0:
+                break
+            entries = _entries(folder)
+            budget -= len(entries)
+            found += [entry.path for entry in entries if _looks_secret()(entry.name) and _is_secret_file(entry.path)]
+            level += [entry.path for entry in entries if below and _is_searched(entry)]
+    return found
+
+
+def untracked(root: str, paths: Iterable[str], environment: Mapping[str, str]) -> list[str]:
+    """Hiding a tracked file would hide nothing, as Git has a copy, and would make Git take it for changed."""
+    names = [os.path.relpath(path, root) for path in paths]
+    if not names:
+        return []
+    command = ["git", "-c", "core.fsmonitor=", "--literal-pathspecs", "ls-files", "-z", "--", *names]
+    try:
+        listed = subprocess.run(
+            command, cwd=root, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=10
+        ).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        listed = b""
+    tracked = set(os.fsdecode(listed).split("\0"))
+    return [f"{root}/{name}" for name in names if name not in tracked]
+
+
+@cache
+def _looks_secret() -> Callable[[str], object]:
+    """One quick test that rules out nearly every name."""
+    return re.compile("|".join(map(fnmatch.translate, SECRET_NAMES)), re.IGNORECASE).match
+
+
+def _is_secret_file(path: str) -> bool:
+    # A virtual environment may be named .env, and a link of that name may lead anywhere.
+    return os.path.isfile(path) and is_secret(os.path.basename(os.path.realpath(path)))
+
+
+def _is_searched(entry: os.DirEntry[str]) -> bool:
+    return entry.is_dir(follow_symlinks=False) and not entry.name.startswith(".") and entry.name not in NOT_SEARCHED
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
