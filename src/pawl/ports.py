@@ -57,8 +57,6 @@ class Shelf(Protocol):
     def keep(self, text: str) -> str:
         """Returns the path, which depends on the text alone: equal results must look equal to the loop guard."""
 
-    def append(self, name: str, text: str) -> None: ...
-
 
 class Context(Struct, frozen=True):
     """What the runtime lends to one running call."""
@@ -68,7 +66,7 @@ class Context(Struct, frozen=True):
     limit: int = 51_200  # Bytes of output that the window has room for. The runtime cuts what is longer.
     unconfined: bool = False
     progress: Callable[[str], None] = lambda text: None  # Shows the output so far. An interrupt keeps the last one.
-    record: Callable[[Entry], None] = lambda entry: None
+    record: Callable[[Entry], object] = lambda entry: None
 
 
 class Intent(Value, frozen=True):
@@ -192,5 +190,8 @@ class Store(Protocol):
 
     def delete(self, id: str) -> None:
         """With its children. Raises `SessionBusy`."""
+
+    def discard_if_empty(self, id: str) -> None:
+        """Forgets a session that never began, so that it does not become the folder's latest."""
 
     def close(self) -> None: ...

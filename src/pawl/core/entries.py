@@ -111,13 +111,15 @@ class Facts(Value, frozen=True):
 
     brief: Brief = Brief("")
     model: str = ""
+    agent: str = ""
     steps: int = 0
     busy: bool = False
     queue: tuple[Queued, ...] = ()
     todos: tuple[Todo, ...] = ()
     files: tuple[str, ...] = ()
     unscanned: tuple[Started, ...] = ()  # Writes whose changes are not recorded yet.
-    archives: tuple[str, ...] = ()  # Files that hold what compaction dropped.
+    summary: str = ""  # The latest one.
+    archives: tuple[str, ...] = ()  # Files of the user's oldest messages.
     windows: dict[str, int] = {}  # Real limits, learnt from refusals.
     usage: dict[str, Usage] = {}  # By model.
     run: Run = Run()

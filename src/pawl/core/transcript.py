@@ -31,9 +31,18 @@ class Transcript:
         tokens, weight = self._counted
         return tokens + (self.weight - weight) // BYTES_PER_TOKEN
 
-    def fit(self, model: str, window: Window) -> Window:
+    @property
+    def density(self) -> float:
+        """Tokens to a byte, in this history."""
+        return min(max(self.tokens / self.weight, 1 / 6), 1.0)
+
+    @property
+    def brief_tokens(self) -> int:
+        return int(self.brief_weight * self.density)
+
+    def fit(self, window: Window) -> Window:
         """The window, cut down to what this model's refusals have shown."""
-        learnt = self.facts.windows.get(f"{model} {window.context}")
+        learnt = self.facts.windows.get(f"{self.facts.model} {window.context}")
         return Window(learnt, window.output) if learnt else window
 
     def apply(self, entry: e.Entry) -> None:
@@ -54,7 +63,7 @@ class Transcript:
                 self._know(files=tuple(dict.fromkeys(paths)), unscanned=unscanned)
             case Prompt():
                 self._add(entry)
-                self._know(queue=_without(self.facts.queue, entry), run=e.Run(), busy=True)
+                self._know(queue=_without(self.facts.queue, entry), agent=entry.agent, run=e.Run(), busy=True)
             case Note():
                 self._add(entry)
             case e.Queued():
@@ -79,7 +88,7 @@ class Transcript:
             case e.Stopped():
                 self._know(run=e.Run(), busy=False)
             case e.Undone() | e.Redone():
-                pass  # These choose which entries are folded: see `turns`.
+                self._know(queue=())  # Their main work is to choose which entries are folded: see `turns`.
             case _:
                 assert_never(entry)
 

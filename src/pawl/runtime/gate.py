@@ -1,0 +1,76 @@
+"""Decides whether a call may start: by the rules and, where they ask, by a person."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+
+from pawl.core.loops import Footprint
+from pawl.core.messages import Outcome
+from pawl.core.permissions import Answer, Need, Ruling
+from pawl.ports import Approver, Policy
+
+Ask = Callable[[Approver, Ruling], Awaitable[Answer]]
+"""Puts a ruling to a person, as a question about one call."""
+
+
+class Refusal(Exception):
+    """A call may not start. The message is its result."""
+
+    def __init__(self, outcome: Outcome, message: str) -> None:
+        super().__init__(message)
+        self.outcome = outcome
+
+
+class Gate:
+    """With no policy only loops ask. With no approver nobody can answer. `auto` says yes to all but loops."""
+
+    def __init__(self, policy: Policy | None = None, approver: Approver | None = None, *, auto: bool = False) -> None:
+        self.policy, self.approver, self.auto = policy, approver, auto
+        self._asking = asyncio.Lock()
+
+    async def admit(self, needs: Sequence[Need], ask: Ask) -> Ruling:
+        ruling = self._judge(needs, Ruling("allow"))
+        if ruling.action == "deny":
+            raise Refusal("denied", f"Denied. {ruling.reason} Do not work round this: go on without it.")
+        if ruling.action == "allow" or self.auto:
+            return ruling
+        if self.approver is None and ruling.built_in:
+            advice = "Go on without it, and say in your answer what is left for the user to do."
+            raise Refusal("denied", f"Not run, because nobody is here to approve it. {ruling.reason} {advice}")
+        if self.approver is None:
+            raise Refusal("rejected", f"This call needs a person's approval, and nobody is here. {ruling.reason}")
+        await self._consult(self.approver, needs, ruling, ask, Refusal("rejected", "The user rejected this call."))
+        return ruling
+
+    async def admit_loop(self, tool: str, cycle: Sequence[Footprint], warned: bool, ask: Ask) -> None:
+        needs = [Need("doom_loop", tool)]
+        ruling = self._judge(needs, Ruling("ask", "doom_loop", (tool,), "The model is repeating itself."))
+        if ruling.action == "allow":
+            return None
+        calls = ", then ".join(f"`{step.label}`" for step in cycle)
+        stop = Refusal("looped", f"doom_loop: {calls} kept coming back with the same result, so the run was stopped.")
+        if ruling.action == "ask" and self.approver:
+            return await self._consult(self.approver, needs, ruling, ask, stop)
+        if warned:
+            raise stop
+        raise Refusal(
+            "repeated",
+            f"Not run (doom_loop): you keep repeating {calls}, and the result does not change. "
+            "Use the result that you have, or try another way. If you repeat it again, the run stops.",
+        )
+
+    def _judge(self, needs: Sequence[Need], default: Ruling) -> Ruling:
+        return self.policy.judge(needs) if self.policy else default
+
+    async def _consult(self, approver: Approver, needs: Sequence[Need], ruling: Ruling, ask: Ask, no: Refusal) -> None:
+        async with self._asking:
+            if self._judge(needs, ruling).action == "allow":
+                return  # An "always" to an earlier question covers this one.
+            answer = await ask(approver, ruling)
+            if answer.reply == "reject":
+                raise (
+                    Refusal("denied", f"The user rejected this call, and says: {answer.message}")
+                    if answer.message
+                    else no
+                )
+            if answer.reply == "always" and self.policy:
+                self.policy.remember(ruling)

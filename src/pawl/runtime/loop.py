@@ -1,0 +1,124 @@
+"""The loop. It only obeys verdicts."""
+
+import asyncio
+import random
+from collections.abc import Callable, Sequence
+from typing import assert_never
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pawl.core import retry
+from pawl.core.entries import Switched
+from pawl.core.events import Retrying
+from pawl.core.messages import Note, Step
+from pawl.core.verdict import Compact, Continue, Stop, Tolerance, Verdict, too_long
+from pawl.ports import Advisor, Model, Request, Shelf
+from pawl.runtime.budget import Budget, Limits
+from pawl.runtime.compaction import compact
+from pawl.runtime.processor import Processor
+
+RETRIES_BEFORE_FALLBACK = 3
+
+
+class Rig(Struct, kw_only=True):
+    """What a session runs with, besides its processor. A face may change it between runs."""
+
+    models: Callable[[], Sequence[Model]]  # The model, then those to fall back on. Called as each run begins.
+    shelf: Shelf
+    system: Callable[[], str] = str  # Called once, for a new session.
+    advisors: Sequence[Advisor] = ()
+    tolerance: Tolerance = Tolerance()
+    limits: Limits = Limits()
+    shared_budget: Budget | None = None
+    trace: bool = False
+
+
+class Loop:
+    """One run of a session."""
+
+    def __init__(self, processor: Processor, rig: Rig) -> None:
+        self._processor, self._recorder, self._rig = processor, processor.recorder, rig
+        self._model, *self._fallbacks = rig.models()
+        self.budget = Budget(rig.limits, rig.shared_budget)
+
+    async def run(self) -> Stop:
+        verdict = await self._take_up(self._model)
+        while True:
+            if not isinstance(verdict, Stop):
+                verdict = self.budget.spent() or verdict
+            self._recorder.publish(verdict)
+            match verdict:
+                case Continue():
+                    verdict = await self._step(verdict)
+                case Compact():
+                    verdict = await self._compact(verdict)
+                case Stop():
+                    if (reprieve := await self._reprieve(verdict)) is None:
+                        return verdict
+                    verdict = reprieve
+                case _:
+                    assert_never(verdict)
+
+    async def compact(self) -> Stop:
+        await self._take_up(self._model)
+        await self._compact(Compact("asked"))
+        return Stop("done")
+
+    async def _take_up(self, model: Model) -> Verdict:
+        self._model, tolerance = model, self._rig.tolerance
+        if self._recorder.transcript.facts.model != model.name:
+            self._recorder.record(Switched(model.name))
+        if self._fallbacks:
+            tolerance = replace(tolerance, max_retries=min(tolerance.max_retries, RETRIES_BEFORE_FALLBACK))
+        self._processor.window, self._processor.tolerance = await model.window(), tolerance
+        return self._processor.verdict()
+
+    async def _step(self, verdict: Continue) -> Verdict:
+        processor, recorder, transcript = self._processor, self._recorder, self._recorder.transcript
+        if verdict.prompts:
+            await processor.changes.flush()  # Changes belong to the turn that made them.
+            for prompt in verdict.prompts:
+                recorder.record(prompt)
+            return processor.verdict()
+        if verdict.note:
+            recorder.record(Note(verdict.note, verdict.reason))
+        if failure := transcript.facts.run.failure:
+            tries = transcript.facts.run.failures.count(failure.kind)
+            recorder.publish(waiting := Retrying(failure, tries, retry.delay(failure, tries, random.random())))
+            await asyncio.sleep(waiting.delay)
+        elif verdict.reason != "paused":
+            for advisor in self._rig.advisors:
+                if news := await advisor.before_step(transcript):
+                    recorder.record(Note(news, "news"))
+        processor.window = await self._model.window()
+        brief, room = transcript.facts.brief, processor.real_window.output_room(transcript.tokens)
+        history, steps = tuple(transcript.history), transcript.facts.steps
+        request = Request(brief.system, brief.tools, history, room, recorder.session, self._rig.trace, transcript.memo)
+        following = await processor.process(self._model.stream(request))
+        if transcript.facts.steps > steps and isinstance(step := transcript.history[-1], Step):
+            self.budget.charge(self._model, step.reply.usage)
+        return following
+
+    async def _compact(self, why: Compact) -> Verdict:
+        transcript = self._recorder.transcript
+        refusal, weight = transcript.facts.run.failure, transcript.weight
+        compacted = await compact(self._processor, self._model, self._rig.shelf, why, self._rig.trace)
+        if compacted.usage.output:
+            self.budget.charge(self._model, compacted.usage, steps=0)
+        if refusal and refusal.kind == "overflow" and transcript.weight >= weight:
+            return too_long(refusal.message)
+        return self._processor.verdict()
+
+    async def _reprieve(self, stop: Stop) -> Verdict | None:
+        """A way to go on after all: with another model, or because an advisor sends this one back to work."""
+        if stop.reason == "error" and self._fallbacks:
+            return await self._take_up(self._fallbacks.pop(0))
+        if stop.reason != "done":
+            return None
+        for advisor in self._rig.advisors:
+            if objection := await advisor.before_stop(self._recorder.transcript):
+                self._recorder.record(Note(objection, "objection"))
+                break
+        verdict = self._processor.verdict()  # A prompt may also have been queued meanwhile.
+        return None if isinstance(verdict, Stop) else verdict

@@ -1,0 +1,67 @@
+"""The one way in which a session's state changes: to the journal, then the transcript, then the listeners."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from pawl.core.entries import Entry
+from pawl.core.events import Event
+from pawl.core.turns import replay
+from pawl.ports import Journal
+
+Listener = Callable[[Event], None]
+E = TypeVar("E", bound=Entry)
+
+SHORTEST_SECRET = 12  # Shorter keys are placeholders, such as "ollama", and masking them would garble ordinary text.
+MASK = "[key hidden]"
+
+
+class Recorder:
+    def __init__(self, journal: Journal | None = None, secrets: Iterable[str] = ()) -> None:
+        self.journal = journal
+        self.session = journal.id if journal else ""
+        self.transcript = replay(journal.recent() if journal else [])
+        self._secrets = sorted({secret for secret in secrets if len(secret) >= SHORTEST_SECRET}, key=len, reverse=True)
+        self._listeners: tuple[Listener, ...] = ()
+
+    def listen(self, listener: Listener) -> Callable[[], None]:
+        """`listener` is called on the event loop, so it must not block. Returns the function that removes it."""
+        self._listeners += (listener,)
+
+        def leave() -> None:
+            self._listeners = tuple(other for other in self._listeners if other is not listener)
+
+        return leave
+
+    def publish(self, event: Event) -> None:
+        for listener in self._listeners:
+            try:
+                listener(event)
+            except Exception as error:  # A broken display must not cost the work.
+                asyncio.get_running_loop().call_exception_handler({"message": "A listener failed", "exception": error})
+
+    def record(self, entry: E, *, durable: bool = False) -> E:
+        """Stamps the time, and returns the entry as it was stored."""
+        entry = self._masked(entry if entry.time else replace(entry, time=time.time()))
+        if self.journal:
+            self.journal.append(entry, durable=durable)
+        self.transcript.apply(entry)
+        self.publish(entry)
+        return entry
+
+    def mask(self, text: str) -> str:
+        """Text that is fit to store and send: with no key in it, and no lone surrogate."""
+        for secret in self._secrets:
+            text = text.replace(secret, MASK)
+        return text if text.isascii() else text.encode(errors="replace").decode()
+
+    def _masked(self, entry: E) -> E:
+        if not self._secrets:
+            return entry
+        stored = msgspec.json.encode(entry).decode()
+        masked = self.mask(stored)
+        return entry if masked == stored else msgspec.json.decode(masked, type=type(entry))
