@@ -1,0 +1,186 @@
+"""Finds the text that the model means. Whitespace may be forgiven, and content never is."""
+
+from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
+from functools import cached_property
+from itertools import accumulate, islice, pairwise
+
+from pawl.core.errors import ToolFailure
+from pawl.workspace.diffs import differences
+from pawl.workspace.text import Document, Splice, clip, lines_of, printable
+
+MAX_REPLACEMENTS = 100_000
+_SHOWN_PLACES = 4
+
+
+def replacement(document: Document, old: str, new: str, *, everywhere: bool) -> list[Splice]:
+    """The splices that turn `old` into `new`."""
+    step = len(old) if everywhere else 1  # Places that overlap are ambiguous too.
+    starts = list(islice(_occurrences(document.text, old, step), MAX_REPLACEMENTS + 1))
+    if not starts:
+        return _loose_replacement(Lines(document), old, new, everywhere)
+    _check_count(document, starts, old.count("\n") + 1, everywhere)
+    changes = rewrite(old, new)
+    return [Splice(at + each.start, at + each.end, each.new) for at in starts for each in changes]
+
+
+def rewrite(old: str, new: str) -> list[Splice]:
+    """Splices of `old` that make it `new`, and leave alone the lines that stay."""
+    before, after = lines_of(old), lines_of(new)
+    offsets = [0, *accumulate(map(len, before))]
+    return [Splice(offsets[a], offsets[b], "".join(after[c:d])) for a, b, c, d in differences(before, after)]
+
+
+def _occurrences(text: str, piece: str, step: int, start: int = 0) -> Iterator[int]:
+    while (start := text.find(piece, start)) >= 0:
+        yield start
+        start += step
+
+
+def _check_count(document: Document, starts: Sequence[int], height: int, everywhere: bool) -> None:
+    if len(starts) > MAX_REPLACEMENTS:
+        raise ToolFailure(f"oldString occurs over {MAX_REPLACEMENTS:,} times in {document.name}. Use `sed` for that.")
+    if len(starts) > 1 and not everywhere:
+        raise ToolFailure(
+            f"oldString fits {len(starts)} places in {document.name}. Add nearby lines to single one out, or set "
+            f"replaceAll.\n{excerpts(document.text, starts, height)}"
+        )
+
+
+def _loose_replacement(lines: "Lines", old: str, new: str, everywhere: bool) -> list[Splice]:
+    before, after = lines_of(old), lines_of(new)
+    for edge in 0, -1:  # Blank lines around both say nothing about the place.
+        while before and after and before[edge].isspace() and after[edge].isspace():
+            del before[edge], after[edge]
+    places = lines.find(before, loosely=True) if old.strip() else []
+    if not places:
+        raise ToolFailure(f"oldString is not in {lines.document.name}. {lines.nearest(before)}")
+    _check_count(lines.document, [lines.offsets[place] for place in places], len(before), everywhere)
+    changes = list(differences(before, after))
+    splices: list[Splice] = []
+    free = 0
+    for place in places:
+        if place >= free:
+            splices += lines.splices(place, before, after, changes)
+            free = place + len(before)
+    return splices
+
+
+class Lines:
+    """A document, for finding and changing whole lines."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.lines = lines_of(document.text)
+        self.offsets = [0, *accumulate(map(len, self.lines))]
+
+    @cached_property
+    def _exact(self) -> "_Index":
+        return _Index(self.lines, lambda line: line.removesuffix("\n"))
+
+    @cached_property
+    def _loose(self) -> "_Index":
+        return _Index(self.lines, squeeze)
+
+    def find(self, wanted: Sequence[str], *, loosely: bool) -> list[int]:
+        """Each line at which the wanted ones begin."""
+        return (self._loose if loosely else self._exact).find(wanted)
+
+    def splices(
+        self, place: int, old: Sequence[str], new: Sequence[str], changes: Sequence[tuple[int, int, int, int]]
+    ) -> Iterator[Splice]:
+        """Makes each `old[a:b]` into `new[c:d]`, where `old` was found at a line, with the file's own indentation."""
+        found = self.lines[place : place + len(old)]
+        if (indent := _indenter(old, found)) is None:
+            raise ToolFailure(
+                f"These lines of {self.document.name} are nested otherwise than yours. Copy them exactly.\n"
+                + excerpts(self.document.text, [self.offsets[place]], len(old))
+            )
+        text = self.document.text
+        for a, b, c, d in changes:
+            start, end, added = self.offsets[place + a], self.offsets[place + b], "".join(map(indent, new[c:d]))
+            if b == len(old) and old and not old[-1].endswith("\n"):  # The line's end is no part of the match.
+                end -= text[end - 1] == "\n"
+            elif end == len(text) and text and not text.endswith("\n"):  # The file goes on lacking a last line end.
+                if start == end:
+                    added = "\n" + added
+                added = added.removesuffix("\n")
+            yield Splice(start, end, added)
+
+    def nearest(self, wanted: Sequence[str]) -> str:
+        """Advice for a model whose lines are not there: the place that has most of them."""
+        ranks = {squeeze(line): rank for rank, line in enumerate(wanted) if len(line.strip()) > 3}
+        votes: dict[int, int] = {}
+        for at, key in enumerate(self._loose.keys):
+            if key in ranks:
+                votes[at - ranks[key]] = votes.get(at - ranks[key], 0) + 1
+        if not votes:
+            return "Read the file, and copy the text exactly, without line numbers."
+        start = self.offsets[max(0, max(votes, key=votes.__getitem__))]
+        return f"The nearest text is below. Copy it exactly.\n{excerpts(self.document.text, [start], len(wanted))}"
+
+
+class _Index:
+    """Finds a run of lines by their keys, with one search of a string."""
+
+    def __init__(self, lines: Sequence[str], key: Callable[[str], str]) -> None:
+        self._key = key
+        self.keys = list(map(key, lines))
+        self._joined = "\n".join(["", *self.keys, ""])
+
+    def find(self, wanted: Sequence[str]) -> list[int]:
+        run = "\n".join(["", *map(self._key, wanted), ""])
+        starts = islice(_occurrences(self._joined, run, 1), MAX_REPLACEMENTS + 1)
+        return list(accumulate(self._joined.count("\n", a, b) for a, b in pairwise([0, *starts])))
+
+
+def squeeze(line: str) -> str:
+    return " ".join(line.split())
+
+
+def _margin(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _indenter(sent: Sequence[str], found: Sequence[str]) -> Callable[[str], str] | None:
+    """Indents as the file does, going by how the model wrote its lines. None if the two disagree about the nesting."""
+    pairs = [(_margin(ours), _margin(theirs)) for ours, theirs in zip(sent, found, strict=True) if ours.strip()]
+    if all(ours == theirs for ours, theirs in pairs):
+        return lambda line: line
+    levels = sorted(set(pairs), key=lambda pair: len(pair[0].expandtabs()))
+    for lower, higher in pairwise(levels):
+        if any(len(low.expandtabs()) >= len(high.expandtabs()) for low, high in zip(lower, higher, strict=True)):
+            return None
+    known = dict(levels)
+    (our_low, their_low), (our_high, their_high) = levels[0], levels[-1]
+    unit = their_high[:1] or our_high[:1]
+    if len(our_high) != len(our_low):
+        scale = Fraction(len(their_high) - len(their_low), len(our_high) - len(our_low))
+    elif our_high and unit != our_high[0]:
+        scale = Fraction(len(their_high), len(our_high))
+    else:
+        scale = Fraction(1, 4) if unit == "\t" and not our_high else Fraction(1)
+
+    def indent(line: str) -> str:
+        margin = _margin(line)
+        if not line.strip():
+            return line
+        if margin not in known:
+            width = len(their_low) + (len(margin) - len(our_low)) * (1 if margin[:1] == unit == "\t" else scale)
+            known[margin] = unit * int(width) + " " * int(max(width, 0) % 1 / scale)
+        return known[margin] + line[len(margin) :]
+
+    return indent
+
+
+def excerpts(text: str, starts: Sequence[int], height: int) -> str:
+    """The numbered lines at the first few of these places, with one more on each side."""
+    shown = []
+    room = 3000 // min(len(starts), _SHOWN_PLACES)
+    for start in starts[:_SHOWN_PLACES]:
+        line_start = text.rfind("\n", 0, start) + 1
+        first = max(text.rfind("\n", 0, max(line_start - 1, 0)) + 1, start - 120)
+        lines = text[first : first + room].removesuffix("\n").split("\n")[: height + 1 + (first < line_start)]
+        rows = (f"{number}|{line[:300]}" for number, line in enumerate(lines, text.count("\n", 0, first) + 1))
+        shown.append(clip(printable("\n".join(rows)), room))
+    return "\n--\n".join(shown)

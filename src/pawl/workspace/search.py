@@ -1,0 +1,189 @@
+"""Finds files and lines, in a stable order, without ever telling what a closed file holds."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from pawl.core.errors import ToolFailure
+from pawl.core.places import SECRET_NAMES
+from pawl.workspace import paths
+from pawl.workspace.globs import Glob
+from pawl.workspace.text import encoding_of, printable
+
+if TYPE_CHECKING:
+    from pawl.workspace.finders import Command, Scope
+
+PAGE = 100
+_JUDGED = 500  # Asking the rules about every file of a large project would take longer than the search.
+_BEFORE, _WIDTH = 100, 300  # Characters of a long line that are shown before the match, and in all.
+
+
+class Match(Struct, frozen=True):
+    path: str
+    line: int
+    text: str
+    column: int = 0  # Where the text begins, if the line was cut.
+
+
+class Found(Struct, frozen=True):
+    """One page of a search, and how much there is in all."""
+
+    matches: Sequence[Match]
+    total: int
+    at_least: bool  # Counting stopped early.
+    closed: Sequence[str]
+    ignoring: bool
+
+
+class Search:
+    deadline = 60.0
+
+    def __init__(self, directory: Path, root: Path, closed: Callable[[str], bool]) -> None:
+        self.directory = str(directory)
+        self._root = str(root)
+        self._closed = closed
+
+    def plan(self, path: str | None, pattern: str | None) -> Glob:
+        """The files that a pattern means, below a path. Touches nothing."""
+        return Glob(pattern or "*", paths.locate(path or ".", self.directory))
+
+    async def glob(self, glob: Glob, skip: int) -> Found:
+        from pawl.workspace.finders import best_finder
+
+        async with self._looking(glob) as place:
+            listed = await best_finder().files(place.scope)
+            found = await asyncio.to_thread(place.select, listed)
+        closed: list[str] = []
+        page = list(islice(self._open(place, found, closed), skip, skip + PAGE))
+        matches = [Match(self._shown(place, path), 0, "") for path in page]
+        return Found(matches, len(found) - len(closed), False, closed, place.scope.ignoring)
+
+    async def grep(self, pattern: str, glob: Glob, skip: int) -> Found:
+        """Counts first, then fetches one page: a pattern may match gigabytes, and ripgrep's own order varies."""
+        from pawl.workspace.finders import best_finder
+
+        if "\0" in pattern or "\n" in pattern:
+            raise ToolFailure("A pattern matches within one line. Search for one line of the text.")
+        finder = best_finder()
+        async with self._looking(glob) as place:
+            counts, searched = await finder.count(place.scope, pattern)
+            # To name only the closed files that match would give their content away, a guess at a time.
+            closed: list[str] = []
+            list(self._open(place, place.select(_suspects(searched)), closed))
+            matching = self._open(place, await asyncio.to_thread(place.select, counts), [])
+            wanted, total, passed = [], 0, 0
+            for judged, path in enumerate(matching, 1):
+                if total + counts[path] <= skip:
+                    passed += counts[path]
+                elif total < skip + PAGE:
+                    wanted.append(path)
+                total += counts[path]
+                if judged >= _JUDGED and total > skip + PAGE:
+                    break
+            matches: list[Match] = []
+            if wanted:
+                with finder.lines(place.scope.top, wanted, pattern) as command:
+                    matches = await self._read(place, command, skip - passed)
+        return Found(matches, total, next(iter(matching), None) is not None, closed, place.scope.ignoring)
+
+    @asynccontextmanager
+    async def _looking(self, glob: Glob) -> AsyncIterator["_Place"]:
+        if not os.path.exists(glob.base):
+            raise paths.not_found(glob.base, self.directory)
+        if not os.path.isdir(glob.base) and not os.path.isfile(glob.base):
+            raise ToolFailure(f"{paths.shown(glob.base, self.directory)} is a pipe, socket or device, not a file.")
+        try:
+            async with asyncio.timeout(self.deadline):
+                yield _Place(glob, await _scope(glob, os.path.realpath(self._root)))
+        except TimeoutError:
+            raise ToolFailure(f"The search was stopped after {self.deadline:g} s. Give a narrower `path`.") from None
+        except OSError as error:
+            raise ToolFailure(f"Cannot search {paths.shown(glob.base, self.directory)}: {error.strerror}.") from None
+
+    def _open(self, place: "_Place", found: Iterable[str], closed: list[str]) -> Iterable[str]:
+        """Lazily, those that the rules leave open. The others are added to `closed`."""
+        for path in found:
+            if self._closed(place.absolute(path)):
+                closed.append(self._shown(place, path))
+            else:
+                yield path
+
+    def _shown(self, place: "_Place", path: str) -> str:
+        return paths.shown(place.absolute(path), self.directory)
+
+    async def _read(self, place: "_Place", command: "Command", skip: int) -> list[Match]:
+        matches: list[Match] = []
+        async with command.started(asyncio.subprocess.PIPE) as process:
+            assert process.stdout
+            while len(matches) < PAGE and (row := await process.stdout.readline()):
+                while b"\0" not in row and (rest := await process.stdout.readline()):  # A line end in a file's name.
+                    row += rest
+                if (skip := skip - 1) < 0 and (head := re.match(rb"(?s)(?:\./)?(.*?)\0(\d+)[:\0](\d+)[:\0]", row)):
+                    text, column = _around(row[head.end() :].rstrip(b"\r\n"), int(head[3]) - 1)
+                    matches.append(Match(self._shown(place, os.fsdecode(head[1])), int(head[2]), text, column))
+        return matches
+
+
+class _Place:
+    """Turns a finder's paths, which have links resolved, into the ones that the model asked about."""
+
+    def __init__(self, glob: Glob, scope: "Scope") -> None:
+        self.scope = scope
+        self._glob = glob
+        self._prefix = "" if scope.target == "." else scope.target + "/"
+
+    def select(self, found: Iterable[str]) -> list[str]:
+        if self.scope.is_file:
+            return list(found)
+        if not self._prefix:
+            return sorted(self._glob.select(found))
+        return [self._prefix + path for path in sorted(self._glob.select(p[len(self._prefix) :] for p in found))]
+
+    def absolute(self, path: str) -> str:
+        below = path[len(self._prefix) :]
+        return os.path.join(self._glob.base, below) if below else self._glob.base
+
+
+async def _scope(glob: Glob, root: str) -> "Scope":
+    from pawl.workspace.finders import Scope, ignored
+
+    base = Path(glob.base).resolve()
+    if base.is_file():
+        return Scope(str(base.parent), base.name, ignoring=False)
+    repository = next((str(each) for each in (base, *base.parents) if os.path.lexists(each / ".git")), None)
+    top = repository or (root if paths.within(str(base), root) else str(base))
+    target = os.path.relpath(base, top)
+    prefix = "" if target == "." else f"{target}/"
+    ignoring = True
+    if named := [prefix + sample for sample in ("", *glob.named()) if prefix + sample]:
+        # A rule such as `dist/*` ignores what is in a folder and not the folder. So does `*`, which singles out none.
+        inside = [f"{sample}_" for sample in named if sample.endswith("/")]
+        hits = await ignored(top, [*(sample.rstrip("/") for sample in named), *inside, "_/_"])
+        ignoring = not hits.difference([*inside, "_/_"] if "_/_" in hits else ())
+    return Scope(top, target, True, glob.names()) if ignoring else Scope(str(base), ".", False, glob.names())
+
+
+def _suspects(searched: list[str]) -> list[str]:
+    """The files that are worth asking the rules about, whether they match or not."""
+    if len(searched) <= _JUDGED:
+        return searched
+    return list(
+        {path for mark in {name.strip("*.") for name in SECRET_NAMES} for path in searched if f".{mark}" in path}
+    )
+
+
+def _around(line: bytes, at: int) -> tuple[str, int]:
+    """A line's text, or its part around the byte `at` with the column at which that begins."""
+    encoding = encoding_of(line + b"\n")
+    text = line.decode(encoding, "surrogateescape").removeprefix("\ufeff")
+    if len(text) <= _WIDTH:
+        return printable(text), 0
+    start = max(len(line[:at].decode(encoding, "surrogateescape")) - _BEFORE, 0)
+    return printable(text[start : start + _WIDTH]), start + 1
