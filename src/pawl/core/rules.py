@@ -1,6 +1,7 @@
 """Permission rules in opencode's format, and the wildcards that they are written in."""
 
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import cast, get_args
 
 from pawl.core.errors import ConfigError
@@ -37,3 +38,31 @@ def rules_from(setting: object, source: str) -> list[Rule]:
                 )
             rules.append(Rule(permission, pattern, cast(Action, action), source))
     return rules
+
+
+def matches(pattern: str, text: str) -> bool:
+    """`*` is anything and `?` one character. A final " *" and a leading "**/" also match nothing."""
+    if pattern == "*":
+        return True
+    text = text.replace("\\", "/")
+    return any(fnmatchcase(text, form.replace("[", "[[]")) for form in _forms(pattern))
+
+
+def overlaps(pattern: str, text: str, hole: str) -> bool:
+    """Whether `text` might match, once something is put in place of each `hole`. It errs towards yes."""
+    start, *_, end = text.split(hole)
+    for form in _forms(pattern.replace("?", "*")):
+        if "*" not in form:
+            if matches(text.replace(hole, "*"), form) or text.replace(f" {hole}", "") == form:
+                return True
+            continue
+        # Whatever lies between the wildcards of one fits into a wildcard of the other, so only the ends can differ.
+        head, *_, tail = form.split("*")
+        if (head.startswith(start) or start.startswith(head)) and (tail.endswith(end) or end.endswith(tail)):
+            return True
+    return False
+
+
+def _forms(pattern: str) -> set[str]:
+    pattern = pattern.replace("\\", "/")
+    return {pattern, pattern.removesuffix(" *"), pattern.removeprefix("**/")}

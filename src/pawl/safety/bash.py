@@ -1,0 +1,165 @@
+"""Judges a command line: each command that it would run, and each file that those plainly touch."""
+
+import os
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from pawl.core.permissions import Need
+from pawl.core.rules import Rule, matches, overlaps
+from pawl.safety import programs
+from pawl.safety.acts import CHANGES, HOLE, Command, Harm, TooComplex, Touch
+from pawl.safety.files import FileJudge, resolve
+from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home
+from pawl.safety.shell import Reading
+from pawl.safety.zones import Zones
+
+_STREAMS = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/stdin", "/dev/stdout")
+_STREAM_PREFIXES = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/", "/dev/tcp/", "/dev/udp/")
+
+
+class BashJudge:
+    def __init__(self, zones: Zones, book: Rulebook, *, sandboxed: bool, read_only: bool) -> None:
+        self._zones, self._book, self._files = zones, book, FileJudge(zones, book)
+        self._sandboxed, self._read_only = sandboxed, read_only
+
+    def findings(self, need: Need, directory: str) -> list[Finding]:
+        """A finding that is `outside` and no denial takes the whole command line out of the sandbox."""
+        known = {"HOME": self._zones.home, "TMPDIR": self._zones.temporary}
+        try:
+            commands = Reading(need.subject, directory, known).commands
+        except TooComplex as error:
+            reason = f"the command {error}, which is more than pawl checks; split it up, or put it in a script"
+            return [Finding("deny", "bash", need.subject, reason, built_in=True)]
+        _mark_kills(commands)
+        found = [*self._place(directory), *(finding for command in commands for finding in self._command(command))]
+        if need.unconfined and self._sandboxed:
+            found += self._leaving(commands, need.subject)
+        can_leave = self._sandboxed and not self._read_only
+        # A rule lets out the command that it names, and never another one that comes along with it.
+        alone = all(self._is_plain(command) or self._may_publish(command) for command in commands)
+        return [
+            replace(finding, outside=False)
+            if not can_leave or (finding.action == "allow" and finding.permission != "unconfined" and not alone)
+            else finding
+            for finding in found
+        ]
+
+    def _place(self, directory: str) -> list[Finding]:
+        """Of the folder that the call names to run in, only where it lies counts."""
+        inside = self._zones.zone(os.path.realpath(directory)) == "project"
+        return [] if inside else list(self._files.findings(Touch("mention", directory)))
+
+    def _command(self, command: Command) -> Iterator[Finding]:
+        what, opinion = f"`{command.label}`", self._opinion("bash", command)
+        if command.words:
+            yield opinion.finding(what, _always(command))
+            yield from self._doubts(command, opinion)
+        if command.harm:
+            yield opinion.weigh(_concern(command, command.harm))
+        touches = [touch for touch in dict.fromkeys(command.touches) if _is_file(touch)]
+        for touch in touches:
+            yield from self._files.findings(touch, opinion.rules)
+
+        changed = [resolve(touch) for touch in touches if touch.access in CHANGES]
+        if self._sandboxed:
+            unsafe = command.harm or any(self._zones.zone(path) != "temporary" for path in changed)
+        else:
+            unsafe = changed or not self._is_plain(command)
+        if unsafe and self._read_only:
+            why = "would change something" if self._sandboxed else "is not plainly read-only and there is no sandbox"
+            yield Finding("deny", "bash", opinion.subject, f"{what} {why}, so plan mode denies it", built_in=True)
+        elif unsafe and not self._sandboxed and not opinion.rules and not command.incidental:
+            concern = Concern("commands without a sandbox", f"{what} is not plainly read-only", "", _always(command))
+            yield opinion.weigh(concern)
+
+    def _opinion(self, permission: str, command: Command) -> Opinion:
+        exact, loose = _spellings(command)
+
+        def covers(rule: Rule) -> bool:
+            if rule.pattern == "*":
+                return rule.action == "allow" or not (command.incidental or not command.words)
+            return any(matches(at_home(rule.pattern), text) for text in (exact if rule.action == "allow" else loose))
+
+        return self._book.opinion(permission, command.label, covers)
+
+    def _doubts(self, command: Command, opinion: Opinion) -> Iterator[Finding]:
+        """Asks if a rule that would outrank the deciding one might match, once the command's holes are filled."""
+        unknown = [text for text in _spellings(command)[1] if HOLE in text]
+        for rule in reversed(self._book.about("bash") if unknown else []):
+            if rule in opinion.rules:
+                return
+            if rule.action != "allow" and any(overlaps(rule.pattern, text, HOLE) for text in unknown):
+                reason = f"`{command.label}` cannot be worked out before it runs, and {rule} might apply to it"
+                yield Finding("ask", "bash", opinion.subject, reason)
+                return
+
+    def _leaving(self, commands: list[Command], text: str) -> Iterator[Finding]:
+        if self._read_only:
+            yield Finding("deny", "bash", text, "plan mode keeps every command inside the sandbox", built_in=True)
+        for command in commands:
+            opinion = self._opinion("unconfined", command)
+            if opinion.rules:
+                yield replace(opinion.finding(f"running `{command.label}` unconfined", _always(command)), outside=True)
+            elif len(commands) == 1 or not self._is_plain(command) or (command is commands[0] and command.touches):
+                what = f"the model wants `{command.label}` to run unconfined"
+                yield opinion.weigh(Concern("the sandbox", what, "", _always(command), outside=True))
+
+    def _is_plain(self, command: Command) -> bool:
+        """Whether all that it does has been judged, so that it needs no sandbox."""
+        return (
+            command.understood
+            and not command.steered
+            and not any(HOLE in touch.path or touch.path.startswith(_STREAM_PREFIXES[-2:]) for touch in command.touches)
+            and not any(touch.access == "search" and self._files.secret_in(touch.path) for touch in command.touches)
+        )
+
+    def _may_publish(self, command: Command) -> bool:
+        # A repository in a temporary folder has hooks that the model may write unasked.
+        at_work = self._zones.zone(os.path.realpath(command.directory)) == "project"
+        return command.harm is not None and at_work and not command.steered
+
+
+def _spellings(command: Command) -> tuple[set[str], set[str]]:
+    """The ways to write a command that may permit it, and all the ways, which may forbid it."""
+    named = {" ".join(words) for words in ([command.name, *command.words[1:]], command.plain) if words}
+    literal = " ".join(command.words)
+    loose = {command.label, literal, *named}
+    if not command.steered:
+        return loose, loose
+    # `git *` permits neither `./git status` nor `PATH=. git status`.
+    return ({command.written} if command.written else set()), loose
+
+
+def _always(command: Command) -> str:
+    words = command.plain or [command.name, *command.words[1:]]
+    if command.steered or not command.words:
+        return command.written if "*" not in command.written else ""
+    count = programs.SUBCOMMAND_WORDS.get(":".join(words[:2])) or programs.SUBCOMMAND_WORDS.get(words[0], 1)
+    prefix = " ".join(words[:count])
+    return "" if HOLE in prefix or "*" in prefix else f"{prefix} *"
+
+
+def _concern(command: Command, harm: Harm) -> Concern:
+    if harm.kind == "publishing":
+        what = f"`{command.label}` publishes something that undo cannot take back"
+    else:
+        what = f"`{command.label}` could end the user's own processes (`kill` with a process id would not)"
+    always = _always(command)
+    return Concern(
+        harm.kind, what, harm.word, always if harm.word in always else command.label, harm.kind == "publishing"
+    )
+
+
+def _mark_kills(commands: list[Command]) -> None:
+    """`kill $(pgrep node)` is `pkill node`."""
+    if finder := next((command.name for command in commands if command.name in programs.FINDS_BY_NAME), None):
+        for command in commands:
+            if command.name == "kill" and HOLE in "".join(command.words) and "$!" not in command.written:
+                command.harm = Harm("killing", finder)
+
+
+def _is_file(touch: Touch) -> bool:
+    if touch.path in _STREAMS or (touch.path.startswith(_STREAM_PREFIXES) and ".." not in touch.path):
+        return False
+    return touch.access != "mention" or os.path.lexists(touch.path)

@@ -1,0 +1,135 @@
+"""Judges what a tool or a command does to one path."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from pawl.core import places
+from pawl.core.rules import Rule, matches
+from pawl.safety.acts import CHANGES, HOLE, Access, Touch
+from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home
+from pawl.safety.trees import MAX_ENTRIES, walk
+from pawl.safety.zones import Zones, within
+
+_DOING: dict[Access, str] = {"list": "listing", "write": "changing", "move": "moving", "delete": "deleting"}
+
+
+class FileJudge:
+    def __init__(self, zones: Zones, book: Rulebook) -> None:
+        self._zones, self._book = zones, book
+
+    def findings(self, touch: Touch, also: Sequence[Rule] = ()) -> Iterator[Finding]:
+        """`also` are the rules that match the command which touches the path."""
+        access, given, path = touch.access, os.path.normpath(touch.path), resolve(touch)
+        opinion = self._opinion(access, given, path)
+        doing = f"{_DOING.get(access, 'reading')} {opinion.subject}"
+        if self._zones.is_closed(path):
+            reason = f"{doing} is denied by the built-in rule that closes pawl's own keys and journal"
+            yield Finding("deny", opinion.permission, opinion.subject, reason, built_in=True)
+            return
+        yield opinion.finding(doing)
+        if concern := self._concern(access, given, path, doing):
+            yield opinion.weigh(concern, also)
+        elif access == "delete":
+            yield from self._losses(path, opinion, also)
+        if access in ("search", "move", "delete") and self._book.restricts(opinion.permission):
+            yield from self._inside(access, path)
+        yield from self._elsewhere(access, path, doing, opinion)
+
+    def secret_in(self, folder: str) -> str | None:
+        names = islice(walk(folder), MAX_ENTRIES)
+        return next((name for name in names if _is_secret(os.path.join(folder, name))), None)
+
+    def _opinion(self, access: Access, given: str, path: str) -> Opinion:
+        def covers(rule: Rule) -> bool:
+            if rule.pattern == "*":
+                return access != "mention" or rule.action == "allow"
+            pattern = at_home(rule.pattern)
+            # A link's own name can forbid, but only its target can permit.
+            paths = {path} if rule.action == "allow" else {path, given}
+            forms = paths if pattern.startswith("/") else map(self._zones.relative, paths)
+            folder = pattern.endswith("/*") and os.path.isdir(path)
+            return any(matches(pattern, f"{form}/" if folder else form) for form in forms)
+
+        return self._book.opinion("edit" if access in CHANGES else "read", self._zones.shown(path), covers)
+
+    def _concern(self, access: Access, given: str, path: str, doing: str) -> Concern | None:
+        shown = self._zones.shown(path)
+        if store := self._zones.credential(path):
+            return Concern("secrets", f"{doing} could expose credentials", store, shown, outside=True)
+        # To make a new `.env` exposes nothing, and loses nothing.
+        exposes = access != "list" and (access not in CHANGES or os.path.lexists(path))
+        if exposes and (_is_secret(path) or _is_secret(given)):
+            name = os.path.basename(path)
+            word = ".env" if ".env" in name else name
+            return Concern("secrets", f"{doing} could expose or lose secrets", word, shown, outside=True)
+        if access in CHANGES and (power := self._zones.power(path) or self._zones.power(given)):
+            if access != "write" and os.path.basename(path) == ".git":
+                return Concern("lasting harm", f"{doing} loses history for good", power, shown, outside=True)
+            what = f"{doing} could change what runs outside the sandbox"
+            return Concern("files that grant power", what, power, shown, outside=True)
+        return None
+
+    def _elsewhere(self, access: Access, path: str, doing: str, opinion: Opinion) -> Iterator[Finding]:
+        zone, changes = self._zones.zone(path), access in CHANGES
+        if zone in ("project", "lent") or (zone == "shelf" and not changes):
+            return
+        folder = path if os.path.isdir(path) else os.path.dirname(path)
+        subject = os.path.join(folder, "*")
+        external = self._book.opinion(
+            "external_directory", subject, lambda rule: matches(at_home(rule.pattern), subject)
+        )
+        if external.rules:
+            yield external.finding(f"{doing}, outside the project,", subject)
+        holds_home = within(self._zones.home, path) and access in ("search", "move", "delete")
+        if not holds_home and (zone == "temporary" or (zone == "system" and not changes) or path == "/"):
+            return
+        # Here a rule names the place by being about places outside, or by giving a path that leads there.
+        naming = [rule for rule in external.rules if rule.permission == "external_directory"]
+        naming += [rule for rule in opinion.rules if at_home(rule.pattern).startswith(("/", "../"))]
+        always = path if within(self._zones.home, folder) else subject
+        concern = Concern("other folders", f"{doing} reaches outside the project", "", always, outside=changes)
+        yield Opinion(opinion.permission, opinion.subject, naming).weigh(concern)
+
+    def _inside(self, access: Access, folder: str) -> Iterator[Finding]:
+        """The user's rules for the files in a folder that is taken whole."""
+        if access == "search" or os.path.islink(folder):
+            return
+        for name in islice(walk(folder), MAX_ENTRIES):
+            path = os.path.join(folder, name)
+            opinion = self._opinion(access, path, path)
+            if opinion.action in ("ask", "deny") and opinion.rules[-1].pattern != "*":
+                yield opinion.finding(f"{_DOING[access]} {opinion.subject}")
+
+    def _losses(self, path: str, opinion: Opinion, also: Sequence[Rule]) -> Iterator[Finding]:
+        """What would go with `path` that no snapshot holds."""
+        from pawl.safety.git import ignored
+
+        above = self._zones.relative(path).split("/")[:-2]
+        if self._zones.zone(path) == "temporary" or os.path.islink(path) or set(above) & set(places.BUILD_FOLDERS):
+            return
+        paths = [path, *(os.path.join(path, name) for name in islice(walk(path), MAX_ENTRIES))]
+        lost = [one for one in paths if one.endswith("/.git")]
+        if data := [one for one in paths if _is_secret(one) or (places.is_database(os.path.basename(one)))]:
+            lost += ignored(os.path.dirname(data[0]), [one for one in data if os.path.isfile(one)])
+        for one in lost:
+            shown = self._zones.shown(one)
+            what = f"deleting {shown} cannot be undone" + ("" if one == path else f" (it is in {opinion.subject})")
+            word = os.path.splitext(one)[1] or os.path.basename(one)
+            concern = Concern("lasting harm", what, word, shown, outside=not places.is_database(os.path.basename(one)))
+            yield self._opinion("delete", one, one).weigh(concern, [rule for rule in also if word in rule.pattern])
+        if len(paths) > MAX_ENTRIES:
+            what = f"{opinion.subject} holds too many files to check for what undo cannot bring back"
+            yield opinion.weigh(Concern("lasting harm", what, os.path.basename(path), opinion.subject), also)
+
+
+def resolve(touch: Touch) -> str:
+    """Where a touch lands. To move or delete a link leaves its target alone."""
+    folder, _, name = touch.path.replace("\0", HOLE).rpartition("/")
+    if touch.access in ("move", "delete") and name not in ("", ".", ".."):
+        return os.path.join(os.path.realpath(folder or "/"), name)
+    return os.path.realpath(f"{folder}/{name}")
+
+
+def _is_secret(path: str) -> bool:
+    return places.is_secret(os.path.basename(path)) and not os.path.isdir(path)  # A virtualenv may be named `.env`.

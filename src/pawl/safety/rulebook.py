@@ -1,0 +1,99 @@
+"""The user's rules and remembered answers, and how they meet pawl's built-in caution."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+
+from pawl.core.parts import Value
+from pawl.core.permissions import Action
+from pawl.core.rules import Rule, matches
+
+LITERAL_ONLY = ("doom_loop", "unconfined")
+"""A wildcard in the place of a permission's name does not reach these."""
+
+
+class Finding(Value, frozen=True):
+    """What one rule says of one thing that a call would do."""
+
+    action: Action
+    permission: str
+    subject: str
+    reason: str  # A sentence, less its capital and its full stop.
+    always: str = ""
+    built_in: bool = False
+    outside: bool = False  # It cannot be done inside the sandbox.
+
+
+class Concern(Value, frozen=True):
+    """A reason for pawl to ask, of its own accord. A rule answers for it only if its pattern has `word` in it."""
+
+    topic: str
+    what: str
+    word: str
+    always: str
+    outside: bool = False
+
+
+class Opinion(Value, frozen=True):
+    """The rules that match one subject, in order. The last decides."""
+
+    permission: str
+    subject: str
+    rules: list[Rule]
+
+    @property
+    def action(self) -> Action | None:
+        return self.rules[-1].action if self.rules else None
+
+    def finding(self, what: str, always: str | None = None) -> Finding:
+        """`what` is a noun, such as "reading a.txt". Unless told otherwise, "always" answers for the whole rule."""
+        if not self.rules:
+            return Finding("allow", self.permission, self.subject, f"{what} is allowed by default")
+        rule = self.rules[-1]
+        verb = {"allow": "is allowed by", "ask": "needs approval under", "deny": "is denied by"}[rule.action]
+        pattern = rule.pattern if always is None else always
+        return Finding(rule.action, self.permission, self.subject, f"{what} {verb} {rule}", pattern)
+
+    def weigh(self, concern: Concern, also: Sequence[Rule] = ()) -> Finding:
+        """`also` are rules of other permissions that match the same act."""
+        named = [rule for rule in (*also, *self.rules) if concern.word in rule.pattern]
+        lifted = bool(named) and named[-1].action == "allow"
+        outcome = (
+            f"but {named[-1]} names it" if lifted else f"so the built-in rule on {concern.topic} asks for approval"
+        )
+        return Finding(
+            "allow" if lifted else "ask",
+            self.permission,
+            self.subject,
+            f"{concern.what}, {outcome}",
+            concern.always,
+            built_in=True,
+            outside=concern.outside,
+        )
+
+
+class Rulebook:
+    def __init__(self, rules: Sequence[Rule], remembered: Sequence[Rule]) -> None:
+        self._rules, self._remembered = rules, remembered
+
+    def about(self, permission: str) -> list[Rule]:
+        """The user's rules for a permission, in order."""
+        if permission in LITERAL_ONLY:
+            return [rule for rule in self._rules if rule.permission == permission]
+        return [rule for rule in self._rules if matches(rule.permission, permission)]
+
+    def restricts(self, permission: str) -> bool:
+        return any(rule.action != "allow" for rule in self.about(permission))
+
+    def opinion(self, permission: str, subject: str, covers: Callable[[Rule], bool]) -> Opinion:
+        rules = [rule for rule in self.about(permission) if covers(rule)]
+        if not rules or rules[-1].action != "deny":
+            rules += [rule for rule in self._remembered if rule.permission == permission and covers(rule)]
+        return Opinion(permission, subject, rules)
+
+
+def at_home(pattern: str) -> str:
+    """Expands a leading `~` or `$HOME`."""
+    if not pattern.startswith(("~", "$HOME")):
+        return pattern
+    return re.sub(r"^(~|\$HOME)(?=/|$)", lambda _: os.path.realpath(os.path.expanduser("~")), pattern)

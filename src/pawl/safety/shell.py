@@ -1,0 +1,301 @@
+"""Follows a command line through Bash's grammar, to every command that it would run."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+
+from tree_sitter import Node
+
+from pawl.safety import programs
+from pawl.safety.acts import HOLE, Command, TooComplex
+from pawl.safety.commands import Script, describe
+from pawl.safety.grammar import parse
+from pawl.safety.words import Expander
+
+MAX_CHARACTERS = 1_000_000  # With the scripts that it hands to `sh -c` and `eval`.
+MAX_COMMANDS = 10_000
+MAX_DEPTH = 100
+MAX_LOOP_VALUES = 16  # A `for` over more is followed once, with its variable unknown.
+
+_SUBSTITUTIONS = ("command_substitution", "process_substitution")
+_WORDS = ("word", "string", "concatenation", "expansion", "arithmetic_expansion", "regex", "extglob_pattern")
+_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+_SIMPLE = ("command", "declaration_command", "unset_command")
+
+
+class Reading:
+    """The `commands` of one command line, in order. Raises `TooComplex`."""
+
+    def __init__(self, text: str, directory: str, variables: dict[str, str]) -> None:
+        self.commands: list[Command] = []
+        self._expander = Expander({**variables, "PWD": directory, "IFS": " "}, self._backquoted)
+        self._assigned: set[str] = set()
+        self._text, self._root = "", parse("")
+        self._characters = self._depth = 0
+        self._parent = Command([], directory)
+        self._script(text.encode(errors="replace").decode().replace("\0", ""))
+        if self._expander.confused:
+            self._add(Command([HOLE], directory, text))
+        elif self._expander.opaque:
+            self._add(Command([], directory, text))
+
+    @property
+    def _directory(self) -> str:
+        return self._expander.variables["PWD"]
+
+    @_directory.setter
+    def _directory(self, path: str) -> None:
+        self._expander.variables["PWD"] = path
+
+    # Statements
+
+    def _script(self, text: str) -> None:
+        with self._source(text) as root:
+            self._expander.confused |= root.has_error
+            self._walk(root)
+
+    def _walk(self, node: Node, redirects: Sequence[Node] = ()) -> None:
+        """`redirects` are those that the grammar hangs on a whole list or pipeline, but belong to its last command."""
+        with self._deeper():
+            if node.type in _SIMPLE:
+                self._simple(node, [*node.children, *redirects])
+            elif node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
+                self._walk(body, [*(child for child in node.named_children if child != body), *redirects])
+            elif node.type in ("list", "pipeline", "negated_command"):
+                *first, last = _chain(node)
+                for link in [*first, last]:
+                    with self._subshell(node.type == "pipeline"):
+                        self._walk(link, redirects if link is last else ())
+            elif node.type in _REDIRECTS:
+                self._simple(node, [node])
+            else:
+                if redirects:
+                    self._simple(redirects[0], redirects)
+                self._compound(node)
+
+    def _compound(self, node: Node) -> None:
+        if node.type in _WORDS or node.type == "command_substitution":
+            self._marked(node, node)
+        elif node.type == "variable_assignment":
+            if (name := self._assign(node)) in os.environ or name in programs.SHELL_VARIABLES:
+                self._add(Command([self._written(node)], self._directory))
+        elif node.type == "for_statement":
+            self._loop(node)
+        else:
+            text = self._written(node)
+            if node.type == "while_statement":
+                self._forget(re.findall(r"\b(\w+)\+?=", text))
+            self._expander.opaque |= text.startswith(("[[", "((", "[ -v")) or node.type == "c_style_for_statement"
+            with self._subshell(node.type == "subshell"):
+                self._statements(node)
+
+    def _statements(self, node: Node) -> None:
+        for child in node.named_children:
+            before, after = self._directory, child.next_sibling
+            with self._subshell(after is not None and after.type == "&"):
+                self._walk(child)
+            if self._directory != before and not self._could_exist(self._directory):
+                self._directory = before  # The `cd` fails, and the next statement runs where this one began.
+
+    def _loop(self, node: Node) -> None:
+        variable, *listed, body = node.named_children
+        name, values = self._written(variable), self._fields(listed)
+        self._forget([name])
+        for value in values if 0 < len(values) <= MAX_LOOP_VALUES and name != "PWD" else [None]:
+            if value is not None:
+                self._expander.variables[name] = value
+            self._walk(body)
+
+    # Simple commands
+
+    def _simple(self, node: Node, parts: Sequence[Node]) -> None:
+        command = Command([], self._directory, self._written(node))
+        following: list[Node] = []
+        stdin = self._parts(command, parts, following, exported=node.type != "command")
+        if not command.words:
+            command.understood = True
+        self._add(command, stdin)
+        for statement in following:
+            self._walk(statement)
+
+    def _parts(self, command: Command, parts: Sequence[Node], following: list[Node], *, exported: bool) -> str:
+        """Fills in a command's words and redirections. Gives its input, if that is written here."""
+        stdin = HOLE
+        for kind, group in groupby(parts, _kind):
+            if kind == "words":
+                command.words += self._fields(list(group))
+                continue
+            for part in group:
+                if kind == "variable_assignment":
+                    name = self._assign(part, lasting=exported)
+                    command.steered |= name not in programs.HARMLESS_VARIABLES
+                    command.words += [f"{name}={HOLE}"] if exported else []
+                elif kind == "file_redirect":
+                    self._redirect(command, part)
+                elif kind == "herestring_redirect":
+                    stdin = " ".join(self._fields(part.named_children[-1:]))
+                elif kind == "heredoc_redirect":
+                    stdin = self._heredoc(part)
+                    self._parts(command, part.named_children, following, exported=False)
+                elif kind == "statement":
+                    following.append(part)
+        return stdin
+
+    def _redirect(self, command: Command, node: Node) -> None:
+        operator = next(child.type for child in node.children if not child.is_named)
+        words = self._fields(node.children_by_field_name("destination"))
+        if words and not operator.endswith("-"):
+            target = words.pop(0)
+            if not (operator.endswith("&") and target.rstrip("-").isdigit()):
+                command.touch("write" if ">" in operator else "read", target)
+        command.words += words
+
+    def _heredoc(self, node: Node) -> str:
+        parts = {child.type: child for child in node.children}
+        if not (body := parts.get("heredoc_body")):
+            return HOLE
+        if set(self._written(parts["heredoc_start"])) & set("'\"\\"):
+            return self._written(body)
+        return self._expander.value(self._marked(body, body, heredoc=True))
+
+    def _add(self, command: Command, stdin: str = HOLE) -> None:
+        if len(self.commands) >= MAX_COMMANDS:
+            raise TooComplex(f"runs more than {MAX_COMMANDS:,} commands")
+        command.incidental |= self._parent.incidental
+        command.steered |= self._parent.steered
+        self.commands.append(command)
+        if command.name in ("cd", "pushd"):
+            target = next((word for word in command.words[1:] if word[:1] != "-"), None)
+            fallback = HOLE if command.words[1:] else self._expander.variables["HOME"]
+            self._directory = os.path.normpath(os.path.join(self._directory, fallback if target is None else target))
+        elif command.name in programs.SETS_VARIABLES:
+            self._forget(command.words[1:])
+        for inner in describe(command, stdin):
+            with self._deeper(), self._subshell(command.name not in programs.IN_THIS_SHELL):
+                if isinstance(inner, Script):
+                    self._inner_script(inner)
+                else:
+                    self._add(inner, stdin)
+
+    def _inner_script(self, script: Script) -> None:
+        outer, self._parent, self._directory = self._parent, script.like, script.like.directory
+        self._expander.confused |= HOLE in script.text
+        self._script(script.text)
+        self._parent = outer
+
+    def _could_exist(self, folder: str) -> bool:
+        made = (touch.path for command in self.commands for touch in command.touches if touch.access == "write")
+        return HOLE in folder or os.path.isdir(folder) or folder in map(os.path.normpath, made)
+
+    # Words
+
+    def _assign(self, node: Node, *, lasting: bool = True) -> str:
+        name = self._written(node).partition("=")[0]
+        value = node.child_by_field_name("value")
+        if value and value.type == "array":
+            self._fields(value.named_children)
+            text = HOLE
+        else:
+            text = self._expander.value(self._marked(value, value)) if value else ""
+        self._expander.opaque |= "[" in name
+        # Which of two assignments holds depends on the branches that are taken, so then neither is trusted.
+        if name in self._assigned or not name.isidentifier():
+            self._forget([name.rstrip("+").partition("[")[0]])
+        elif lasting and name != "PWD":
+            self._assigned.add(name)
+            self._expander.variables[name] = text
+        return name
+
+    def _forget(self, names: Sequence[str]) -> None:
+        self._assigned.update(names)
+        self._expander.variables.update({name: HOLE for name in names if name != "PWD"})
+
+    def _fields(self, nodes: Sequence[Node]) -> list[str]:
+        # The grammar splits some words and joins others, so the whole span is read afresh.
+        return self._expander.fields(self._marked(nodes[0], nodes[-1]), self._directory) if nodes else []
+
+    def _marked(self, first: Node, last: Node, *, heredoc: bool = False) -> str:
+        span = range(first.start_byte, last.end_byte)
+        return self._expander.marked(self._text, span, self._substitute, heredoc=heredoc)
+
+    def _substitute(self, start: int) -> tuple[int, str]:
+        if node := _substitution(self._root, start):
+            return node.end_byte, self._output(node)
+        # The grammar overlooks some, such as one that follows the indent of a here-document.
+        with self._source(self._text[start:]) as root:
+            if node := _substitution(root, 0):
+                return start + node.end_byte, self._output(node)
+        self._expander.confused = True
+        return start + 2, HOLE
+
+    def _output(self, node: Node) -> str:
+        self._expander.confused |= node.has_error
+        with self._deeper(), self._subshell():
+            self._statements(node)
+        if node.type == "process_substitution":
+            return "/dev/fd/63"
+        if (text := self._written(node)) == "$(pwd)":
+            return self._directory
+        return f"{self._expander.variables['TMPDIR']}/{HOLE}" if text in ("$(mktemp)", "$(mktemp -d)") else HOLE
+
+    def _backquoted(self, text: str) -> None:
+        with self._subshell():
+            self._script(text)
+
+    def _written(self, node: Node) -> str:
+        return self._text[node.start_byte : node.end_byte]
+
+    # Scopes
+
+    @contextmanager
+    def _source(self, text: str) -> Iterator[Node]:
+        self._characters += len(text)
+        if self._characters > MAX_CHARACTERS:
+            raise TooComplex(f"is longer than {MAX_CHARACTERS:,} characters")
+        outer = self._text, self._root
+        self._text, self._root = text, parse(text)
+        yield self._root
+        self._text, self._root = outer
+
+    @contextmanager
+    def _deeper(self) -> Iterator[None]:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise TooComplex(f"is nested more than {MAX_DEPTH} levels deep")
+        yield
+        self._depth -= 1
+
+    @contextmanager
+    def _subshell(self, is_one: bool = True) -> Iterator[None]:
+        directory = self._directory
+        yield
+        if is_one:
+            self._directory = directory
+
+
+def _chain(node: Node) -> list[Node]:
+    """The links of a list or pipeline. The grammar nests a list to the left, one level for each `&&`."""
+    links: list[Node] = []
+    while True:
+        first, *rest = [child for child in node.named_children if child.type != "comment"]
+        links += reversed(rest)
+        if first.type != "list":
+            return [first, *reversed(links)]
+        node = first
+
+
+def _kind(part: Node) -> str:
+    if part.type in (*_REDIRECTS, "variable_assignment"):
+        return part.type
+    if part.type.startswith("heredoc_") or part.type in ("comment", "file_descriptor"):
+        return "nothing"
+    statement = part.type in ("list", "pipeline", "subshell", "ERROR") or part.type.endswith(("command", "_statement"))
+    return "statement" if statement else "words"
+
+
+def _substitution(root: Node, start: int) -> Node | None:
+    token = root.descendant_for_byte_range(start, start + 2)
+    node = token and token.parent
+    return node if node and node.type in _SUBSTITUTIONS and node.end_byte > start >= node.start_byte else None

@@ -1,0 +1,24 @@
+"""Looks through a folder for what would be lost with it."""
+
+import os
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+
+from pawl.core.places import BUILD_FOLDERS
+
+MAX_ENTRIES = 50_000
+
+
+def walk(folder: str) -> Iterator[str]:
+    """Relative paths, the nearest first. It enters no link and no `.git`, and sees only the top of build output."""
+    waiting = deque([""])
+    while waiting:
+        prefix = waiting.popleft()
+        here = os.path.join(folder, prefix)
+        descend = os.path.basename(os.path.normpath(here)) not in BUILD_FOLDERS
+        with suppress(OSError), os.scandir(here) as entries:
+            for entry in entries:
+                yield prefix + entry.name
+                if descend and entry.name != ".git" and entry.is_dir(follow_symlinks=False):
+                    waiting.append(f"{prefix}{entry.name}/")
