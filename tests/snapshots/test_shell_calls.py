@@ -85,7 +85,7 @@ async def test_files_that_leave_the_view_were_not_deleted(project):
 async def test_undo_does_not_remove_what_was_moved_out_of_an_ignored_place(project):
     project.commit("printf 'data/\n.env\n' >.gitignore; mkdir data; echo mine | tee data/x .env")
     changed = await project.agent("mv data moved; mv .env settings")
-    assert project.names(changed.skipped) == ["moved", "moved/x", "settings"]
+    assert project.names(changed.skipped) == ["moved/x", "settings"]
     await project.undo(changed)
     assert project.text("moved/x") == project.text("settings") == "mine\n"
 
@@ -149,3 +149,17 @@ async def test_more_events_than_the_kernel_queues_are_made_up_for(project):
     project.user("echo 2 >c")
     assert project.names((await project.changes(mark)).files) == ["c"]
     await project.round_trip("echo 3 >c")
+
+
+async def test_a_new_file_with_the_inode_of_an_ignored_one_is_covered(project):
+    project.commit("printf 'out/\n*.log\n' >.gitignore; mkdir out; touch a.log")
+    changed = await project.agent("rm -r out a.log; sleep 0.02; mkdir new; touch b new/c")
+    assert (project.names(changed.files), changed.skipped) == (["b", "new", "new/c"], ())
+
+
+async def test_a_folder_that_cannot_be_read_is_no_obstacle(project):
+    project.user("mkdir closed; echo 1 >closed/a; chmod 0 closed")
+    changed = await project.agent("echo 1 >b")
+    project.user("chmod 755 closed")
+    assert (project.names(changed.files), changed.skipped) == (["b"], ())
+    await project.round_trip("echo 2 >closed/a")

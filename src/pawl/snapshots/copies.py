@@ -21,18 +21,18 @@ class Copies:
 
     def __init__(self, store: Store, closing: Event) -> None:
         self._store, self._closing = store, closing
-        self._repositories: list[Repository] = []
+        self._repositories: dict[bytes, Repository] = {}
         self._index: dict[bytes, Indexed | None] = {}
 
     def borrow_from(self, folder: bytes) -> Collection[bytes]:
         """Returns the repository's tracked files, and offers its objects to the next `take`."""
         repository = Repository(folder)
         index = repository.index()
-        self._repositories.append(repository)
+        self._repositories[folder] = repository
         self._index |= index
         return index.keys()
 
-    def take(self, files: dict[bytes, Seen], first: bool) -> Iterator[tuple[bytes, Seen]]:
+    def take(self, files: dict[bytes, Seen], first: bool = False) -> Iterator[tuple[bytes, Seen]]:
         """Gives each file back, with its blob if there is room for it."""
         index, self._index = self._index, {}
         unread = []
@@ -42,7 +42,9 @@ class Copies:
                 yield path, replace(seen, cover="lent", blob=known.blob)
             else:
                 unread.append((seen.size, path))
-        to_read, to_copy = MAX_CHANGED, self._store.allowance(MAX_AHEAD if first else MAX_CHANGED) if unread else 0
+        if not unread:
+            return
+        to_read, to_copy = MAX_CHANGED, self._store.allowance(MAX_AHEAD if first else MAX_CHANGED)
         for size, path in sorted(unread):
             if self._closing.is_set():
                 raise InterruptedError
@@ -68,9 +70,8 @@ class Copies:
             room -= max(seen.size, BLOCK)
             if room >= 0 and seen.copyable:
                 wanted[path] = seen
-        for repository in self._repositories:
-            prefix = repository.folder + b"/"
-            self._fetch(repository, [seen for path, seen in wanted.items() if path.startswith(prefix)])
+        for folder, repository in self._repositories.items():
+            self._fetch(repository, [seen for path, seen in wanted.items() if path.startswith(folder + b"/")])
         lost = {path for path, seen in missing.items() if not self._store.holds(seen.blob, seen.size)}
         return looks | {path: replace(seen, cover="unkept" if path in lost else "kept") for path, seen in files.items()}
 

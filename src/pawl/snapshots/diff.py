@@ -21,11 +21,11 @@ PRUNED = "The snapshots of this change have been pruned.\n"
 def diff(store: Store, root: str, changes: Sequence[FileChange]) -> list[FileDiff]:
     """A file that someone else changed in between gets a patch for each stretch, so that their lines are in none."""
     steps = [
-        FileChange(name.removeprefix(root.rstrip("/") + "/"), _as_git(step.before), _as_git(step.after))
+        FileChange(name.removeprefix(root.rstrip("/") + "/"), before, after)
         for name, chain in sorted(runs(changes).items())
         for step in chain
+        for before, after in _sides(step)
     ]
-    steps = [step for step in steps if step.before != step.after]
     try:
         bodies = _bodies(store, steps) if steps else {}
     except git.Error as error:
@@ -40,6 +40,14 @@ def diff(store: Store, root: str, changes: Sequence[FileChange]) -> list[FileDif
             earlier.deletions + body.count("\n-"),
         )
     return list(diffs.values())
+
+
+def _sides(step: FileChange) -> list[tuple[str | None, str | None]]:
+    """In a patch a file cannot become a link: one is deleted, and the other created."""
+    before, after = _as_git(step.before), _as_git(step.after)
+    if before and after and S_ISLNK(parse(before)[0]) != S_ISLNK(parse(after)[0]):
+        return [(before, None), (None, after)]
+    return [(before, after)] if before != after else []
 
 
 def _as_git(state: str | None) -> str | None:

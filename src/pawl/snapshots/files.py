@@ -12,19 +12,20 @@ from pawl.snapshots.names import to_path, to_text
 from pawl.snapshots.states import Looks, Seen, compare, keep, look, parents
 from pawl.snapshots.store import Store
 
-QUICK = 256 << 10  # Bytes that take less time to copy than a handover to a thread is worth.
-PER_FILE = 16 << 10
+QUICK = 256 << 10  # So many bytes are copied on the event loop, which saves the handover to a thread.
+PER_FILE = 16 << 10  # Opening a file takes about as long as copying this much.
 
 
 def reached(names: Sequence[str]) -> list[bytes]:
     """What writing these can change: each name, the file that it links to, and the folders that are yet to be made."""
     paths = []
-    for name in map(os.fsencode, names):
-        if b"\0" in name:
+    for name in names:
+        try:
+            paths.append(real := os.path.realpath(os.fsencode(name)))
+        except ValueError:  # No file can have this name, so the call will fail by itself.
             continue
-        paths.append(real := os.path.realpath(name))
         if os.path.islink(name):
-            folder, last = os.path.split(name)
+            folder, last = os.path.split(os.fsencode(name))
             paths.append(os.path.join(os.path.realpath(folder), last))
         paths.extend(takewhile(lambda folder: not os.path.lexists(folder), parents(real)))
     return paths

@@ -18,7 +18,7 @@ class Ignores:
         self._process: subprocess.Popen[bytes] | None = None
         self._answers: dict[tuple[bytes, bool], bool] = {}
         self._sources: Looks = {}  # Each folder's `.gitignore`.
-        self._outer: Looks = {}  # The rules that no watched folder holds.
+        self._outer: Looks = {}  # The rules that no watched folder holds, and the folder that Git stands in.
 
     def ignored(self, path: bytes, is_folder: bool) -> bool:
         if (path, is_folder) not in self._answers:
@@ -37,6 +37,7 @@ class Ignores:
         if all(look(path) == seen for path, seen in self._outer.items()):
             return False
         self._forget()
+        self._outer = {}
         return True
 
     def close(self) -> None:
@@ -48,7 +49,6 @@ class Ignores:
     def _forget(self) -> None:
         self.close()  # It has cached the old rules.
         self._answers.clear()
-        self._outer.clear()
 
     def _ask(self, name: bytes) -> bool:
         process = self._process = self._process or self._start()
@@ -73,14 +73,15 @@ class Ignores:
         config = os.environb.get(b"XDG_CONFIG_HOME") or os.path.expanduser(b"~/.config")
         default = b"--default=" + config + b"/git/ignore"
         personal = git.run(*place, "config", "--path", default, "--get", "core.excludesFile")[:-1]
-        self._outer = {path: look(path) for name in (excludes, personal) for path in [os.path.join(self._root, name)]}
+        outer = (os.path.realpath(os.path.join(self._root, name)) for name in (excludes, personal, b"."))
+        self._outer = {path: look(path) for path in outer}
         return git.start(*place, "check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching")
 
     def _stand_in(self) -> bytes:
         """The least that Git takes for a repository. Without one it answers nothing."""
-        folder = self._store.room("git")
+        folder = self._store.subfolder("git")
         for name in ("objects", "refs", "info"):
-            self._store.room(f"git/{name}")
+            self._store.subfolder(f"git/{name}")
         for name, text in (("info/exclude", OUTSIDE_GIT), ("HEAD", "ref: refs/heads/none\n")):
             # Never cut short, since other processes are reading it.
             with open(os.open(folder / name, os.O_WRONLY | os.O_CREAT, 0o600), "w") as file:

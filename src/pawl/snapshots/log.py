@@ -25,11 +25,11 @@ class Log:
         unsaved, self.unsaved = self.unsaved, set()
         try:
             if self._path is None or not self._path.exists():
-                self._path, self._length = self._store.room("marks") / os.urandom(8).hex(), 0
+                self._path, self._length = self._store.subfolder("marks") / os.urandom(8).hex(), 0
                 self._append(self._path, tree)
             elif unsaved:
                 self._append(self._path, {path: tree.get(path) for path in unsaved})
-        except OSError:
+        except (OSError, OverflowError):  # A file's time can be centuries off.
             self._path = None
             return ":0"
         return f"{self._path.name}:{self._length}"

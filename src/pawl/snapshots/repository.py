@@ -32,7 +32,7 @@ class Indexed(Struct, frozen=True, gc=False):
 class Repository:
     def __init__(self, folder: bytes) -> None:
         """Raises `git.Error` if `folder/.git` is no repository."""
-        self.folder = folder
+        self._folder = folder
         # Resolved now, because a submodule's objects outlive the file that points to them.
         self._git_dir = git.run(*git.within(folder, b".git"), "rev-parse", "--absolute-git-dir")[:-1]
 
@@ -42,9 +42,9 @@ class Repository:
             written = os.stat(self._git_dir + b"/index").st_mtime_ns
         except FileNotFoundError:
             return {}
-        ls_files = (*git.within(self.folder, self._git_dir), b"ls-files", b"-z")
+        ls_files = (*git.within(self._folder, self._git_dir), b"ls-files", b"-z")
         rows = _ENTRY.findall(git.run(*ls_files, "--stage", "--debug"))
-        prefix = self.folder + b"/"
+        prefix = self._folder + b"/"
         found: dict[bytes, Indexed | None] = {prefix + row[1]: None for row in rows}
         if len(rows) <= FEW_FILES and sum(int(row[6]) for row in rows) <= FEW_BYTES:
             return found

@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from pawl.core.entries import FileChange
 from pawl.ports import Restored
-from pawl.snapshots.names import to_path
-from pawl.snapshots.states import Seen, is_direct, keep, look, parse, runs
+from pawl.snapshots.names import to_path, to_text
+from pawl.snapshots.states import Seen, is_direct, keep, look, parents, parse, runs
 from pawl.snapshots.store import Store, private
 
 CHANGED = "it has been changed since"
@@ -35,34 +35,41 @@ class Move(Struct, frozen=True):
 
 
 def restore(store: Store, changes: Sequence[FileChange]) -> Restored:
-    steps = runs(FileChange(change.path, change.after, change.before) for change in changes)
+    chains = runs(FileChange(change.path, change.after, change.before) for change in changes)
+    names = sorted(name for name, chain in chains.items() if any(step.before != step.after for step in chain))
     moves: dict[str, Move] = {}
     left: dict[str, str] = {}
-    done = []
-    for name, chain in sorted(steps.items()):
-        if all(step.before == step.after for step in chain):
-            continue
+    for name in names:
         path = to_path(name)
-        found = keep(store, path, look(path)) if is_direct(path) else None
-        state = found.state if found else None
-        step = _applicable(chain, state)
-        if step is None:
-            left[name] = CHANGED
+        if is_direct(path):
+            found = keep(store, path, look(path))  # For the way back, in case its copy was pruned.
+        elif any(to_text(folder) in chains and os.path.islink(folder) for folder in parents(path)):
+            found = None  # The link is one of the changes, and has nothing below it.
+        else:
+            left[name] = LINKED
             continue
-        done.append(name)
-        if step.after != chain[-1].after:
-            left[name] = BETWEEN
-        if step.after != state:
+        state = found.state if found else None
+        step = _applicable(chains[name], state)
+        if step is None or step.after != chains[name][-1].after:
+            left[name] = BETWEEN if step else CHANGED
+        if step and step.after != state:
             moves[name] = Move(path, found, *parse(step.after))
-    # A folder is emptied before it goes, and made before it is filled. Its own mode comes last: it may be read-only.
-    for act, order in ((_clear, -1), (_make, 1), (_seal, -1)):
-        for name, move in list(moves.items())[::order]:
+    left |= _carry_out(store, moves)
+    return Restored(tuple(name for name in names if name not in left), dict(sorted(left.items())))
+
+
+def _carry_out(store: Store, moves: dict[str, Move]) -> dict[str, str]:
+    """A folder is emptied before it goes, and made before it is filled. It may be read-only before or after."""
+    left: dict[str, str] = {}
+    for act, inside_out in ((_unseal, False), (_clear, True), (_make, False), (_seal, True)):
+        for name in sorted(moves.keys() - left.keys(), reverse=inside_out):
             try:
-                act(store, move)
-            except (Left, OSError) as error:
-                left[name] = _reason(error)
-                del moves[name]
-    return Restored(tuple(name for name in done if name not in left), left)
+                act(store, moves[name])
+            except Left as reason:
+                left[name] = str(reason)
+            except OSError as error:
+                left[name] = NOT_EMPTY if error.errno == errno.ENOTEMPTY else f"it cannot be written: {error.strerror}"
+    return left
 
 
 def _applicable(chain: list[FileChange], state: str | None) -> FileChange | None:
@@ -78,6 +85,12 @@ def _applicable(chain: list[FileChange], state: str | None) -> FileChange | None
     return None
 
 
+def _unseal(store: Store, move: Move) -> None:
+    if move.found and S_ISDIR(move.found.mode) and ~move.found.mode & S_IRWXU:
+        _check(move.path, move.found)
+        os.chmod(move.path, S_IMODE(move.found.mode) | S_IRWXU)
+
+
 def _clear(store: Store, move: Move) -> None:
     """Removes what a rename cannot replace."""
     if move.found is None or (move.mode and S_ISDIR(move.mode) == S_ISDIR(move.found.mode)):
@@ -85,7 +98,7 @@ def _clear(store: Store, move: Move) -> None:
     if move.blob:
         _content(store, move)
     _check(move.path, move.found)
-    (os.rmdir if S_ISDIR(move.found.mode) else os.unlink)(move.path)
+    _discard(move.path)
 
 
 def _make(store: Store, move: Move) -> None:
@@ -143,18 +156,12 @@ def _content(store: Store, move: Move) -> bytes:
 def _check(path: bytes, expected: Seen | None) -> None:
     if not is_direct(path):
         raise Left(LINKED)
-    found = look(path)
-    # Not the time of the last change of status, which moves when another name of the same file is replaced.
-    if (found and found.stamp[:-1]) != (expected and expected.stamp[:-1]):
+    # Not the mode, which `_unseal` changes, nor the ctime, which moves when another name of the file is replaced.
+    now, then = (seen and (seen.inode, seen.size, seen.mtime) for seen in (look(path), expected))
+    if now != then:
         raise Left(CHANGED)
 
 
-def _discard(draft: bytes) -> None:
-    if found := look(draft):
-        (os.rmdir if S_ISDIR(found.mode) else os.unlink)(draft)
-
-
-def _reason(error: Left | OSError) -> str:
-    if isinstance(error, Left):
-        return str(error)
-    return NOT_EMPTY if error.errno == errno.ENOTEMPTY else f"it cannot be written: {error.strerror}"
+def _discard(path: bytes) -> None:
+    if found := look(path):
+        (os.rmdir if S_ISDIR(found.mode) else os.unlink)(path)

@@ -74,14 +74,13 @@ def look(path: bytes) -> Seen | None:
         return seen_as(os.lstat(path))
     except (FileNotFoundError, NotADirectoryError):
         return None
-    except OSError:
+    except OSError:  # Something may be there, behind a folder that is closed to us.
         return Seen(0, 0, cover="unkept")
 
 
 def is_direct(path: bytes) -> bool:
     """Whether no link leads to the path. Behind one, it names some other file."""
-    folder = os.path.dirname(path)
-    return os.path.realpath(folder) == folder
+    return not any(map(os.path.islink, parents(path)))
 
 
 def read(path: bytes, seen: Seen) -> bytes | None:

@@ -27,9 +27,10 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         self._blobs = f"{self.folder}/blobs"
+        self._written = 0
 
-    def room(self, name: str) -> Path:
-        """Makes a folder in the store."""
+    def subfolder(self, name: str) -> Path:
+        """Makes it, if need be."""
         for folder in (self.folder.parent, self.folder, self.folder / name):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return self.folder / name
@@ -49,7 +50,7 @@ class Store:
         draft = f"{self._blobs}/draft-{os.urandom(8).hex()}"
         try:
             if not os.path.isdir(self._blobs):
-                self.room("blobs")
+                self.subfolder("blobs")
             with open(draft, "xb", opener=private) as file:
                 file.write(data)
             os.replace(draft, f"{self._blobs}/{blob}")
@@ -57,6 +58,10 @@ class Store:
             with suppress(OSError):
                 os.unlink(draft)
             return False
+        self._written += len(data)
+        if self._written > MAX_BYTES // 4:  # One long run can outgrow the cap by itself.
+            self._written = 0
+            prune(self.folder)
         return True
 
     def get(self, blob: str) -> bytes | None:
@@ -70,7 +75,7 @@ class Store:
     def allowance(self, most: int) -> int:
         """How many bytes one snapshot may add. The last of a disk is for the user's work."""
         try:
-            disk = os.statvfs(self.folder if self.folder.exists() else self.room("blobs"))
+            disk = os.statvfs(self.folder if self.folder.exists() else self.subfolder("blobs"))
         except OSError:
             return 0
         return min(most, disk.f_bavail * disk.f_frsize // 4)

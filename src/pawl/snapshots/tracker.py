@@ -4,18 +4,18 @@ import asyncio
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from stat import S_ISDIR
 from threading import Event, Lock
 
 from pawl.core.entries import Changed
 from pawl.snapshots import git
+from pawl.snapshots.attribution import attribute
 from pawl.snapshots.copies import Copies
 from pawl.snapshots.log import Log
-from pawl.snapshots.states import Looks, Seen, compare, is_direct, keep, look, parents, same
+from pawl.snapshots.states import Looks, compare
 from pawl.snapshots.store import Store
 from pawl.snapshots.tree import Tree
 
-MAX_NAMED = 8  # More crowded folders than this are named by the one that holds them all.
+BLIND = "blind"  # The mark of a project that could not be seen.
 
 _trackers: dict[tuple[bytes, str], "Tracker"] = {}
 _lock = Lock()
@@ -41,7 +41,7 @@ class Tracker:
         self._tree: Tree | None = None
         self._pruned = store.last_pruned()
         self._marks: dict[str, Looks] = {}  # For each running call, what was there wherever something has changed.
-        self._unanswered: set[str] = set()
+        self._unanswered: set[str] = set()  # Marks that a later process may ask about.
 
     async def mark(self) -> str:
         return await asyncio.wrap_future(self._thread.submit(self._mark))
@@ -63,7 +63,7 @@ class Tracker:
     def _mark(self) -> str:
         tree = self._refresh()
         if tree is None:
-            return ":0@0"
+            return BLIND
         mark = f"{self._log.save(tree.seen)}@{time.time_ns()}"
         self._marks[mark] = {}
         self._unanswered.add(mark)
@@ -71,14 +71,14 @@ class Tracker:
 
     def _changes(self, key: str, mark: str) -> Changed:
         name, _, when = mark.partition("@")
-        tree = self._refresh() if int(when) else None
+        tree = self._refresh() if mark != BLIND else None
         before = self._marks.pop(mark, None)
         if tree and before is None:
             before = self._recall(name, tree)
         if tree is None or before is None:
             return compare(key, {}, {}, [self._root])
         self._unanswered.discard(mark)
-        return self._compare(key, before, tree, int(when))
+        return attribute(key, before, int(when), tree, self._copies)
 
     def _refresh(self) -> Tree | None:
         """None if the project cannot be seen. Then the next call starts afresh."""
@@ -111,56 +111,8 @@ class Tracker:
             return None
         return {path: old.get(path) for path in old.keys() | tree.seen.keys() if old.get(path) != tree.seen.get(path)}
 
-    def _compare(self, key: str, before: Looks, tree: Tree, when: int) -> Changed:
-        """A path that comes into view or leaves it, as when the ignore rules change, was not created or deleted."""
-
-        def was(path: bytes) -> Seen | None:
-            return before[path] if path in before else tree.seen.get(path)
-
-        unknown = tree.crowded | {path for path, old in before.items() if old and old.cover == "crowded"}
-        if len(unknown) > MAX_NAMED:
-            unknown = {os.path.commonpath(list(unknown))}
-        olds: Looks = {}
-        news: Looks = {}
-        for path, old in before.items():
-            new = tree.seen.get(path)
-            if old is None:
-                folder = next(filter(None, map(was, parents(path))), None)
-                hidden = folder and S_ISDIR(folder.mode) and not folder.restorable
-                if hidden or (new and new.cover == "ignored"):
-                    continue
-            elif old.cover == "ignored":
-                continue
-            elif new is None or new.cover == "ignored":
-                new = self._look_again(path, old)
-            if not same(old, new):
-                olds[path], news[path] = old, new
-        news = self._copies.secure(news)  # First, because a file that was moved holds its own earlier bytes.
-        olds = self._copies.secure(olds)
-        return compare(key, olds, news, unknown | _only_copies(before | olds, news, tree, when))
-
-    def _look_again(self, path: bytes, old: Seen) -> Seen | None:
-        new = look(path)
-        if new is None or not is_direct(path):
-            return None
-        return new if same(old, new) else keep(self._store, path, new)
-
     def _close(self) -> None:
         if self._tree:
             self._tree.close()
         if not self._unanswered:
             self._log.remove()
-
-
-def _only_copies(before: Looks, after: Looks, tree: Tree, when: int) -> set[bytes]:
-    """Files that were moved from where they cannot be put back. An undo that removed them would lose them."""
-    uncovered = {old.inode for old in before.values() if old and not old.restorable}
-    if not uncovered:
-        return set()
-    # An inode that was freed is soon used again, but then for something newer than the mark.
-    return {
-        path
-        for path, new in after.items()
-        if new and new.mtime < when
-        if any(up in after and up in tree.seen and tree.seen[up].inode in uncovered for up in (path, *parents(path)))
-    }

@@ -92,10 +92,14 @@ class Tree:
             return False
         if S_ISDIR(status.st_mode):
             return True
+        old, doubted = self.seen.get(path), path in self._doubted
+        # Most of a scan ends here, so it is kept quick.
+        clean = old and old.cover == "lent" and old.ctime == status.st_ctime_ns and old.inode == status.st_ino
+        if clean and not doubted:
+            return False
         if path in self._children:
             self._drop(path)
-        old, new = self.seen.get(path), seen_as(status)
-        doubted = path in self._doubted
+        new = seen_as(status)
         self._doubted.discard(path)
         if not (S_ISREG(new.mode) or S_ISLNK(new.mode)) or self._is_ignored(path, is_folder=False):
             self._set(path, replace(new, cover="ignored"))
