@@ -1,5 +1,6 @@
 """The settings, in opencode's schema, and what loading works out from them. Names on disk are opencode's."""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,6 +12,9 @@ from pawl.core.rules import Rule
 Positive = Annotated[int, Meta(gt=0)]
 Count = Annotated[int, Meta(ge=0)]
 Permission = Action | dict[str, Action | dict[str, Action]]
+
+WORKED_OUT = "worked out"
+"""Marks a field that loading fills in, and that no file can set."""
 
 
 class Section(Struct, frozen=True, omit_defaults=True):
@@ -114,8 +118,7 @@ class AgentConfig(Section, frozen=True):
     color: str | None = None
     options: dict[str, Any] = {}
 
-    # Worked out by loading:
-    rules: list[Rule] = []  # They go after `Config.rules`.
+    rules: Annotated[list[Rule], WORKED_OUT] = []  # They go after `Config.rules`.
 
 
 class CommandConfig(Section, frozen=True):
@@ -261,16 +264,39 @@ class Settings(Section, frozen=True):
 
 
 class Skill(Section, frozen=True):
+    """Instructions for one kind of task. `skill_body` reads them."""
+
     name: str
     description: str
     location: Path
 
 
+class InstructionSources(Section, frozen=True):
+    personal: list[Path] = []  # The user's own AGENTS.md, if there is one.
+    names: list[str] = []  # What to look for in the project's folders. The first name that is found hides the others.
+    listed: list[Path] = []  # What the `instructions` key matches.
+
+
 class Config(Settings, frozen=True):
     """The merged settings, and what loading has worked out from them."""
 
+    root: Path = Path()
     rules: list[Rule] = []
+    skill: dict[str, Skill] = {}
+    instruction_sources: InstructionSources = field(default_factory=InstructionSources)
     keys: dict[str, str] = {}  # By provider, from auth.json.
-    key_files: list[Path] = []  # The files that hold keys, for the sandbox to hide.
+    secrets: list[str] = []  # Those keys, and every key and token in the settings, for masking.
+    key_files: list[Path] = []  # The files that hold secrets, for the sandbox to hide.
     config_paths: list[Path] = []  # Every file and folder that config is read from, whether or not it exists.
-    notices: list[str] = []
+    notices: list[str] = []  # They quote the project's text, so a terminal needs them made printable.
+
+
+@cache
+def keys_of(section: type[Section]) -> dict[str, Any]:
+    """The keys that a file may set in a section, with their types."""
+    kinds = {name: kind for base in section.__mro__ for name, kind in vars(base).get("__annotations__", {}).items()}
+    return {
+        key: kinds[name]
+        for name, key in zip(section.__struct_fields__, section.__struct_encode_fields__, strict=True)
+        if WORKED_OUT not in getattr(kinds[name], "__metadata__", ())
+    }

@@ -1,0 +1,95 @@
+"""Instruction files: AGENTS.md, CLAUDE.md, and those that the `instructions` key names."""
+
+import os
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+
+from pawl.app.config.files import read_text
+from pawl.app.config.notices import Notices
+from pawl.app.config.schema import Config, InstructionSources
+from pawl.app.config.sources import Sources, down_to
+from pawl.app.config.trust import Gate
+from pawl.app.folders import config_folder
+from pawl.core.errors import ConfigError
+
+MAX_FILE_CHARACTERS = 64_000
+MAX_CHARACTERS = 192_000
+MAX_MATCHES = 200
+
+
+def instructions(config: Config, directory: Path) -> list[tuple[Path, str]]:
+    """For the system prompt: the user's own file, the project's from its root down, then the listed ones."""
+    found = config.instruction_sources
+    gate = Gate(config.root)
+    project = project_files(found.names, down_to(directory.resolve(), config.root))
+    return _read([*found.personal, *(path for path in project + found.listed if may_read(path, gate))])
+
+
+def nested_instructions(config: Config, directory: Path, file: Path) -> list[tuple[Path, str]]:
+    """The files that apply to `file` and that `instructions` left out, outermost first. The caller shows each once."""
+    directory, file = directory.resolve(), Path(os.path.realpath(directory / file))
+    found, gate = config.instruction_sources, Gate(config.root)
+    folders = (folder for folder in down_to(file.parent, config.root) if not directory.is_relative_to(folder))
+    paths = (path for folder in folders for path in project_files(found.names, [folder]))
+    return _read(path for path in paths if path != file and path not in found.listed and gate.opens(path))
+
+
+def find_instructions(sources: Sources, patterns: list[str], directory: Path, notices: Notices) -> InstructionSources:
+    reads_claude = not sources.disabled("CLAUDE_CODE", "CLAUDE_CODE_PROMPT")
+    personal = [config_folder() / "AGENTS.md", config_folder().with_name("opencode") / "AGENTS.md"]
+    personal += [Path.home() / ".claude/CLAUDE.md"] * reads_claude
+    listed: list[Path] = []
+    for pattern in patterns:
+        if pattern.startswith(("http://", "https://")):
+            notices.ignored("instructions", "URLs")
+        else:
+            listed += _matches(os.path.expanduser(pattern), sources.project[::-1] or [directory])
+    return InstructionSources(
+        personal=[path for path in personal if os.path.isfile(path)][:1],
+        names=["AGENTS.md", *["CLAUDE.md"] * reads_claude, "CONTEXT.md"] if sources.project else [],
+        listed=listed,
+    )
+
+
+def project_files(names: list[str], folders: list[Path]) -> list[Path]:
+    """Every copy of the first name that any of the folders has."""
+    copies = ([folder / name for folder in folders if os.path.isfile(folder / name)] for name in names)
+    return next(filter(None, copies), [])
+
+
+def may_read(path: Path, gate: Gate) -> bool:
+    """A path outside the project was named by the user, or by a setting that they have trusted."""
+    return not path.is_relative_to(gate.root) or gate.opens(path)
+
+
+def _matches(pattern: str, folders: list[Path]) -> list[Path]:
+    if pattern.startswith("/"):
+        pattern, folders = pattern.lstrip("/"), [Path("/")]
+    try:
+        paths = [path for folder in folders for path in sorted(islice(folder.glob(pattern), MAX_MATCHES))]
+    except (ValueError, IndexError, OSError):
+        raise ConfigError(
+            f"`instructions` has {pattern!r}, which is no path or glob. Write it like docs/**/*.md."
+        ) from None
+    return [Path(os.path.normpath(path)) for path in paths if os.path.isfile(path)]
+
+
+def _read(paths: Iterable[Path]) -> list[tuple[Path, str]]:
+    """Each file once, however many names it has. What is cut or unreadable says so, so the model can look itself."""
+    texts: dict[str, tuple[Path, str]] = {}
+    room = MAX_CHARACTERS
+    for path in paths:
+        if (real := os.path.realpath(path)) in texts:
+            continue
+        try:
+            text = read_text(path).strip()
+        except ConfigError as error:
+            text = f"[{error}]"
+        kept = text[: min(room, MAX_FILE_CHARACTERS)]
+        room -= len(kept)
+        if kept != text:
+            line = kept.count("\n") + 1
+            kept += f"\n[Cut for length. The rest is in {path}, from line {line}.]"
+        texts[real] = (path, kept)
+    return [(path, text) for path, text in texts.values() if text]

@@ -1,0 +1,40 @@
+"""What the user is told about their config, each thing once."""
+
+from pathlib import Path
+
+MAX_NAMED = 12
+
+
+class Notices:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._lines: dict[str, None] = {}
+        self._unsupported: dict[str, str] = {}
+
+    def add(self, line: str) -> None:
+        self._lines[line] = None
+
+    def ignored(self, source: str, name: str, near: str = "") -> None:
+        if near:
+            self.add(f"{self._short(source)}: `{name}` is not a setting, and is ignored. Did you mean `{near}`?")
+        else:
+            self._unsupported.setdefault(name, self._short(source))
+
+    def lines(self, held: list[str]) -> list[str]:
+        lines = list(self._lines)
+        if self._unsupported:
+            by_source: dict[str, list[str]] = {}
+            for name, source in self._unsupported.items():
+                by_source.setdefault(source, []).append(name)
+            named = "; ".join(f"{', '.join(names)} ({source})" for source, names in by_source.items())
+            lines.append(f"Not supported, and ignored: {named}.")
+        if names := list(dict.fromkeys(held)):
+            more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+            lines.append(
+                f"Left out until you trust this project's config: {', '.join(names[:MAX_NAMED])}{more}. "
+                "Run `pawl trust` to see them and decide."
+            )
+        return lines
+
+    def _short(self, source: str) -> str:
+        return source.removeprefix(f"{self._root}/")

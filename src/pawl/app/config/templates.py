@@ -1,0 +1,57 @@
+"""Expands a command's template. Pure: the caller runs the commands and attaches the files."""
+
+import re
+import shlex
+
+from msgspec import Struct
+
+_ARGUMENT = r"\$(ARGUMENTS|[1-9]\d?(?!\d))"
+_PIECE = r"!`([^`]+)`|(?<![\w`])@([^\s`,;()<>\"']*[^\s`,;()<>\"'.:!?*])"
+
+
+class Run(Struct, frozen=True):
+    """A shell command, whose output takes its place."""
+
+    command: str
+
+
+class Attach(Struct, frozen=True):
+    """A mention of a file, to attach if it exists. Either way the prompt keeps the text `@path`."""
+
+    path: str
+
+
+Piece = str | Run | Attach
+
+
+def pieces_of(template: str) -> list[Piece]:
+    pieces: list[Piece] = []
+    end = 0
+    for found in re.finditer(_PIECE, template):
+        pieces += (template[end : found.start()], Run(found[1]) if found[1] else Attach(found[2]))
+        end = found.end()
+    return [piece for piece in (*pieces, template[end:]) if piece != ""]
+
+
+def expand(template: str, arguments: str) -> list[Piece]:
+    """The prompt, in order. The template is split before the arguments go in, so they can add no command or file."""
+    used = re.findall(_ARGUMENT, template)
+    words = [next(filter(None, word), "") for word in re.findall(r""""([^"]*)"|'([^']*)'|(\S+)""", arguments)]
+    if last := max((int(name) for name in used if name.isdigit()), default=0):
+        words = [*(words + [""] * last)[: last - 1], " ".join(words[last - 1 :])]
+
+    def filled(text: str) -> str:
+        return re.sub(_ARGUMENT, lambda name: words[int(name[1]) - 1] if name[1].isdigit() else arguments, text)
+
+    def expanded(piece: Piece) -> Piece:
+        if isinstance(piece, str):
+            return filled(piece)
+        if isinstance(piece, Attach):
+            return Attach(filled(piece.path))
+        if not re.search(_ARGUMENT, piece.command):
+            return piece
+        # The shell gets the arguments as variables, so they stay text however the command quotes them.
+        return Run(f"set -- {shlex.join(words)}; ARGUMENTS={shlex.quote(arguments)}; {piece.command}")
+
+    pieces = [expanded(piece) for piece in pieces_of(template)]
+    return [*pieces, f"\n\n{arguments}"] if arguments.strip() and not used else pieces
