@@ -86,16 +86,15 @@ class Bash(TypedTool[Args]):
         return f"{ending} What it left running is job {self._shell.jobs.add(command)}."
 
     def _directory(self, args: Args) -> Path:
-        if not args.workdir:
-            return self._shell.directory
-        return self._shell.directory / os.path.expanduser(args.workdir.replace("\0", ""))
+        workdir = args.workdir or ""
+        return self._shell.directory / (os.path.expanduser(workdir) if workdir.startswith("~/") else workdir)
 
 
 def report(shell: Shell, command: "Command", ending: str, limit: int) -> Output:
     """The output that the model has not seen yet, and then `ending`."""
     output = command.take_output()
     text, path = output.within(limit - NOTES_BYTES, shell.shelf)
-    refusal = command.confinement and explain_refusal(text, command.code, command.confinement)
+    refusal = explain_refusal(text, command.code, command.confinement) if command.confinement else None
     details: dict[str, Any] = {"output": text[-DETAILS_CHARACTERS:], "exit": command.code, "truncated": bool(path)}
     if path:
         details["outputPath"] = path

@@ -8,7 +8,7 @@ from shutil import which
 
 from pawl.workspace.sandbox import project
 from pawl.workspace.sandbox.layout import Layout
-from pawl.workspace.sandbox.sandbox import Sandbox, succeeds
+from pawl.workspace.sandbox.sandbox import Sandbox, graphics_devices, succeeds
 
 # As process 1 the keeper cannot be killed from inside, and its end is the end of all.
 ISOLATION = ("--unshare-pid", "--as-pid-1", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL")
@@ -20,12 +20,10 @@ class Bubblewrap(Sandbox):
 
     def wrap(self, argv: list[str]) -> list[str]:
         secrets = project.secrets(self.root)
-        rules = [path for path, access in self.layout.items() if access != "write"]
-        self._watched = [*rules, *project.powers(self.root), *secrets]
+        self._watched = [*self.layout, *project.powers(self.root), *secrets]
         self._stamp = self._take_stamp()
         mounts = _mounts(self.with_project_files(secrets))
-        graphics = [f"/dev/{name}" for name in os.listdir("/dev") if name.startswith(("nvidia", "dri", "kfd", "dxg"))]
-        devices = [word for path in graphics for word in ("--dev-bind", path, path)]
+        devices = [word for path in graphics_devices() for word in ("--dev-bind", path, path)]
         network = [] if self.confinement.network else ["--unshare-net"]
         return [_program(), *ISOLATION, *network, *mounts, *devices, "--", *argv]
 
@@ -51,8 +49,7 @@ def _program() -> str:
 
 def _mounts(layout: Layout) -> Iterator[str]:
     # A path that has become a link since it was resolved would put its rule somewhere else.
-    present = Layout({p: access for p, access in layout.items() if os.path.exists(p) and os.path.realpath(p) == p})
-    present.update(dict.fromkeys(present.pinned(), "write"))  # A mount point cannot be renamed.
+    present = {path: layout[path] for path in layout if os.path.exists(path) and os.path.realpath(path) == path}
     sealed = []
     for path, access in sorted(present.items()):
         if access != "none":
@@ -62,7 +59,7 @@ def _mounts(layout: Layout) -> Iterator[str]:
             yield from ("--perms", "0111" if passable else "0", "--tmpfs", path)
             sealed.append(path)
         else:
-            # Such a mount allows no device, so opening it fails; and to a dotenv loader it is no file, so it is skipped.
+            # The mount allows no device, so opening it fails. To a dotenv loader it is no file, and is skipped.
             yield from ("--ro-bind", os.devnull, path)
         if path == "/":
             yield from SYSTEM

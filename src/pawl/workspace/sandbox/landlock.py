@@ -2,35 +2,52 @@
 
 import os
 import sys
+from functools import cached_property
+from pathlib import Path
 
 from pawl.workspace.sandbox import restrict
-from pawl.workspace.sandbox.sandbox import Sandbox
+from pawl.workspace.sandbox.sandbox import Sandbox, graphics_devices
 
 # Of /dev, only these: root could read any file from the disk's own device.
-DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm", "dri", "kfd", "dxg")
+DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 
 
 class Landlock(Sandbox):
     def wrap(self, argv: list[str]) -> list[str]:
-        self._split = list(restrict.split_folders(dict(self.layout)))
         self._stamp = self._take_stamp()
-        devices = [name for name in os.listdir("/dev") if name in DEVICES or name.startswith("nvidia")]
-        rules = {**self.layout, "/dev": "none", **{f"/dev/{name}": "write" for name in devices}}
+        devices = [*(f"/dev/{name}" for name in DEVICES), *graphics_devices()]
+        rules = {**self._rules(), "/dev": "none", **dict.fromkeys(devices, "write")}
         network = "open" if self.confinement.network else "closed"
         words = [f"{access}:{path}" for path, access in rules.items()]
         return [sys.executable, "-I", "-S", restrict.__file__, network, *words, "--", *argv]
 
     def outdated(self, *, busy: bool) -> bool:
-        # An old domain only grants too little, and a new one could not signal the jobs in the old.
+        # A new domain could not signal the jobs in the old one.
         return not busy and self._take_stamp() != self._stamp
 
     def needs_scratch(self) -> bool:
-        temporary = {os.path.realpath(path) for path in ("/tmp", self.environment.get("TMPDIR") or "/tmp")}
-        return super().needs_scratch() or not temporary.isdisjoint(restrict.split_folders(dict(self.layout)))
+        temporary = os.path.realpath(self.environment.get("TMPDIR") or "/tmp")
+        return super().needs_scratch() or temporary in self._split
+
+    @cached_property
+    def _split(self) -> list[str]:
+        return list(restrict.split_folders(self._rules()))
 
     def _take_stamp(self) -> object:
         """A new entry of a split folder has no grant."""
-        return [os.stat(folder).st_mtime_ns for folder in self._split if os.path.exists(folder)]
+        return [os.stat(folder).st_mtime_ns for folder in self._split if os.access(folder, os.F_OK)]
+
+    def _rules(self) -> dict[str, str]:
+        return {path: access for path, access in self.layout.items() if not self._costs_too_much(Path(path))}
+
+    def _costs_too_much(self, path: Path) -> bool:
+        """Nothing new can be made in a split folder, so a writable one is split only for what needs it."""
+        access = self.layout[str(path)]
+        if access == "write" or self.layout.access(str(path.parent)) != "write":
+            return False
+        if access == "read":
+            return path.is_relative_to(self.root) and not Path(self.home).is_relative_to(self.root)
+        return path.is_socket() or (path.is_relative_to(f"{self.home}/.cache") and not path.exists())
 
 
 def works() -> bool:

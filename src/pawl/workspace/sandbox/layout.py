@@ -2,22 +2,25 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
 from shutil import which
 from typing import Literal
 
-from pawl.core.places import HOME_CREDENTIALS
+from pawl.core.places import HOME_CREDENTIALS, HOME_POWERS
 from pawl.workspace.sandbox.confinement import Confinement
 from pawl.workspace.sandbox.project import git_folders
 
 Access = Literal["none", "read", "write"]
 
-# In the home folder. They leave out what is on PATH or holds settings, such as ~/.cargo/bin and ~/.gradle/init.d.
+# In the home folder, each under the program that shows it to be in use. They leave out what is on PATH or holds
+# settings, such as ~/.cargo/bin and ~/.gradle/init.d.
 CACHES = {
     "sh": (".cache",),
     "bun": (".bun/install/cache",),
     "cargo": (".cargo/registry", ".cargo/git"),
     "dotnet": (".nuget/packages",),
-    "go": ("go/pkg",),
+    "go": ("go/pkg", ".cache/go-build"),
     "java": (
         ".m2/repository",
         ".m2/wrapper",
@@ -26,6 +29,7 @@ CACHES = {
     "npm": (".npm",),
     "pnpm": (".local/share/pnpm/store", "Library/pnpm/store"),
     "sw_vers": ("Library/Caches",),
+    "uv": (".cache/uv",),
     "yarn": (".yarn/berry",),
 }
 CACHE_VARIABLES = ("XDG_CACHE_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache", "GOCACHE", "GOMODCACHE")
@@ -53,31 +57,30 @@ class Layout(dict[str, Access]):
             if self.access(path) != "none":
                 self[path] = "none"
 
-    def pinned(self) -> set[str]:
-        """The folders that must not be renamed, since that would take what they hold from under its rule."""
-        pins = set()
-        for path in self:
+    def pin(self) -> None:
+        """Gives a rule to each writable folder above a rule.
+
+        A path with a rule cannot be renamed, so then nothing can be moved from under its own.
+        """
+        for path in list(self):
             while (path := os.path.dirname(path)) not in self:
                 if self.access(path) == "write":
-                    pins.add(path)
-        return pins
+                    self[path] = "write"
 
 
-def lay_out(confinement: Confinement, environment: Mapping[str, str]) -> Layout:
+def lay_out(confinement: Confinement, root: str, home: str, environment: Mapping[str, str]) -> Layout:
     """All but the rules for single files in the project. It makes the package caches that are missing."""
-    home = os.path.realpath(environment.get("HOME") or os.path.expanduser("~"))
-    root = os.path.realpath(confinement.root)
     layout = Layout({"/": "read"})
     if not confinement.read_only:
         layout.update(dict.fromkeys(_folders("/tmp", "/var/tmp", environment.get("TMPDIR", "")), "write"))
         layout.setdefault(home, "read")  # It may lie in a temporary folder.
         granted = _folders(root, *git_folders(root), *map(str, confinement.writable))
-        if any(f"{home}/".startswith(f"{folder.rstrip('/')}/") for folder in granted):
+        if any(map(Path(home).is_relative_to, granted)):
             layout[home] = "write"
-            os.makedirs(f"{home}/.config", exist_ok=True)  # Only what exists can be guarded.
-            layout.guard(f"{home}/{name}" for name in os.listdir(home) if name.startswith(".") and name != ".git")
+            _made(f"{home}/.config")  # Only what exists can be guarded.
+            layout.guard(path for path in Path(home).glob(".*") if path.name != ".git")
         layout.update(dict.fromkeys([*_caches(home, environment), *granted], "write"))
-        layout.guard(confinement.guarded)
+        layout.guard([*confinement.guarded, *(f"{home}/{name}" for name in HOME_POWERS)])
     layout.hide([*confinement.hidden, *(f"{home}/{name}" for name in HOME_CREDENTIALS), *_sockets(environment)])
     if layout.access(root) == "none":
         layout[root] = "read" if confinement.read_only else "write"
@@ -93,11 +96,13 @@ def _caches(home: str, environment: Mapping[str, str]) -> list[str]:
     for program, names in CACHES.items():
         if which(program, path=environment.get("PATH")):
             paths += [f"{home}/{name}" for name in names]
+    return _made(*paths)  # The programs could not make them from inside.
+
+
+def _made(*paths: str) -> list[str]:
     for path in paths:
-        try:
-            os.makedirs(path, exist_ok=True)  # The program could not, from inside.
-        except OSError:
-            continue
+        with suppress(OSError):
+            os.makedirs(path, exist_ok=True)
     return _folders(*paths)
 
 

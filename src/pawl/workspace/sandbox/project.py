@@ -1,17 +1,14 @@
 """What the sandbox must know of a project: where its Git folder is, and which files hold secrets or grant power."""
 
-import fnmatch
 import os
 import re
 import subprocess
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pawl.core.places import PROJECT_POWERS, SECRET_NAMES, is_secret
+from pawl.core.places import BUILD_FOLDERS, PROJECT_POWERS, is_secret
 
 MAX_DEPTH, MAX_ENTRIES = 3, 3000  # Of the search for secret files, which must be quick in any folder.
-NOT_SEARCHED = ("node_modules", "site-packages", "target", "vendor", "venv")
 
 
 def git_folders(root: str) -> list[str]:
@@ -52,7 +49,7 @@ def secrets(root: str, depth: int = MAX_DEPTH) -> list[str]:
                 break
             entries = _entries(folder)
             budget -= len(entries)
-            found += [entry.path for entry in entries if _looks_secret()(entry.name) and _is_secret_file(entry.path)]
+            found += [entry.path for entry in entries if is_secret(entry.name) and _is_secret_file(entry.path)]
             level += [entry.path for entry in entries if below and _is_searched(entry)]
     return found
 
@@ -73,19 +70,13 @@ def untracked(root: str, paths: Iterable[str], environment: Mapping[str, str]) -
     return [f"{root}/{name}" for name in names if name not in tracked]
 
 
-@cache
-def _looks_secret() -> Callable[[str], object]:
-    """One quick test that rules out nearly every name."""
-    return re.compile("|".join(map(fnmatch.translate, SECRET_NAMES)), re.IGNORECASE).match
-
-
 def _is_secret_file(path: str) -> bool:
     # A virtual environment may be named .env, and a link of that name may lead anywhere.
     return os.path.isfile(path) and is_secret(os.path.basename(os.path.realpath(path)))
 
 
 def _is_searched(entry: os.DirEntry[str]) -> bool:
-    return entry.is_dir(follow_symlinks=False) and not entry.name.startswith(".") and entry.name not in NOT_SEARCHED
+    return entry.is_dir(follow_symlinks=False) and not entry.name.startswith(".") and entry.name not in BUILD_FOLDERS
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

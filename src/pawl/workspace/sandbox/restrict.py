@@ -24,7 +24,7 @@ SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
 RIGHTS = {
     "none": READ_DIR,  # Or the folders above a hidden one could not be listed.
     "read": READ_DIR | READ_FILE | EXECUTE | RESOLVE_UNIX,
-    "write": ALL_OF_VERSION_3 | RESOLVE_UNIX,
+    "write": ALL_OF_VERSION_3,  # Not others' sockets, such as tmux's in /tmp. A domain can always reach its own.
 }
 
 PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 22, 38

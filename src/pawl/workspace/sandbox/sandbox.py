@@ -17,8 +17,9 @@ class Sandbox(ABC):
     def __init__(self, confinement: Confinement, environment: Mapping[str, str]) -> None:
         self.confinement, self.environment = confinement, environment
         self.root = os.path.realpath(confinement.root)
+        self.home = os.path.realpath(environment.get("HOME") or os.path.expanduser("~"))
         # Resolved once: a command could later put a link where a writable folder was.
-        self.layout = lay_out(confinement, environment)
+        self.layout = lay_out(confinement, self.root, self.home, environment)
         self.variables: dict[str, str] = {}
         if self.needs_scratch():
             import tempfile
@@ -45,6 +46,7 @@ class Sandbox(ABC):
     def with_project_files(self, secrets: Iterable[str]) -> Layout:
         layout = Layout(self.layout)
         layout.guard(project.powers(self.root))
+        layout.pin()  # Not above secrets: `git mv` cannot move a file into a folder that is a mount.
         layout.hide(project.untracked(self.root, secrets, self.environment))
         return layout
 
@@ -65,6 +67,10 @@ def open_sandbox(confinement: Confinement, environment: Mapping[str, str]) -> Sa
             return Seatbelt(confinement, environment)
         case None:
             return None
+
+
+def graphics_devices() -> list[str]:
+    return [f"/dev/{name}" for name in os.listdir("/dev") if name.startswith(("nvidia", "dri", "kfd", "dxg"))]
 
 
 def succeeds(trial: list[str]) -> bool:

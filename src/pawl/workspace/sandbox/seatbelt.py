@@ -50,7 +50,7 @@ class Seatbelt(Sandbox):
         self._secrets = set(project.secrets(self.root, depth=0))
         layout = self.with_project_files(project.secrets(self.root))
         rules = [(RULES[access], "subpath", path) for path, access in sorted(layout.items())]
-        rules += [("(deny file-write-unlink {0})", "literal", path) for path in sorted(layout.pinned())]
+        rules += [("(deny file-write-unlink {0})", "literal", path) for path in layout if layout[path] == "write"]
         # Paths go in as parameters, so that no name can be read as part of the profile.
         lines = [rule.format(f'({match} (param "P{n}"))') for n, (rule, match, _) in enumerate(rules)]
         parameters = [f"-DP{n}={path}" for n, (_, _, path) in enumerate(rules)]

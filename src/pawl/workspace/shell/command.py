@@ -105,9 +105,8 @@ class Command:
         if code.isdigit() and not self.exited.done():
             self.code = int(code)
             self.exited.set_result(None)
-            if not rest:
-                return
-        self._end(free=news.endswith(b"\n") and self.code is not None and not self.stopped)
+        if rest or not code.isdigit():
+            self._end(free=news.endswith(b"\n") and self.code is not None and not self.stopped)
 
     def _end(self, *, free: bool) -> None:
         if self.ended.done():

@@ -17,8 +17,9 @@ class Keeper:
         self._spare: socket.socket | None = None  # A free runner: most commands need no fork but their own.
         self._line, theirs = _socket_pair()
         with theirs:
+            line = theirs.fileno()
             self._process = subprocess.Popen(
-                argv, stdin=theirs, stdout=theirs, stderr=theirs, cwd="/", env=environment, start_new_session=True
+                argv, stdin=line, stdout=line, stderr=line, cwd="/", env=environment, start_new_session=True
             )
 
     @property

@@ -1,4 +1,4 @@
 """Small programs that run in processes of their own.
 
-Each starts in a bare interpreter, in under 10 ms, so they import nothing from pawl and little from the standard library.
+Each must start quickly in a bare interpreter, so they import nothing from pawl and little from the standard library.
 """

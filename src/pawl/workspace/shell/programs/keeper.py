@@ -3,7 +3,7 @@
 Its standard streams are one socket to pawl. It says "ready", and then forks a runner for each socket that it is sent.
 A runner has one command at a time, and heads the family of all that the command starts:
 
-    pawl:    the request's length in 4 bytes, with the pipe for the output; then DIRECTORY, PROGRAM, ARGUMENT..., between NULs
+    pawl:    a length in 4 bytes, with the pipe for the output; then DIRECTORY, PROGRAM, ARGUMENT..., between NULs
     runner:  "CODE\\n" when the program exits; "\\n" when its last descendant has, and the runner is free again
     pawl:    one byte to end the family in good time, or the end of the stream to end it at once
 
@@ -11,11 +11,12 @@ The kernel closes pawl's sockets however pawl dies. Keeper and runners are confi
 has nothing to gain from them.
 """
 
+import _signal as signal  # type: ignore[import-not-found]
 import _socket
 import os
 import sys
 
-from .family import Family, signal
+from .family import Family
 
 HASTE, GRACE = 0.1, 2.0
 

@@ -1,9 +1,10 @@
 """`tether OWNER PROGRAM...`: runs a program, and ends all that is left of it when it or the process OWNER ends."""
 
+import _signal as signal  # type: ignore[import-not-found]
 import os
 import sys
 
-from .family import PR_SET_PDEATHSIG, Family, prctl, signal
+from .family import PR_SET_PDEATHSIG, Family, prctl
 
 GRACE = 0.3
 
