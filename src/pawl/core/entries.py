@@ -52,7 +52,7 @@ class FileChange(Value, frozen=True):
 
 
 class Changed(Timed, frozen=True, tag="changed"):
-    """The files that one call changed. `skipped` changed too, but no copy was kept."""
+    """The files that one call changed. `skipped` are files or folders that snapshots could not cover."""
 
     key: str
     files: tuple[FileChange, ...] = ()

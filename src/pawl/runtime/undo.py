@@ -8,7 +8,7 @@ from pawl.core.turns import Turns, replay
 from pawl.ports import FileDiff, Journal, Restored, Snapshots
 from pawl.runtime.recorder import Recorder
 
-NO_COPY = "no copy of it was kept"
+NO_COPY = "snapshots did not cover it"
 UNCERTAIN = "it changed around a crash, so the change may be yours (`--all` takes it back too)"
 
 
@@ -21,7 +21,7 @@ class Reverted(Value, frozen=True):
 
 
 class Diff(Value, frozen=True):
-    """`skipped` changed too, but no copy was kept."""
+    """`skipped` may have changed too, but snapshots did not cover them."""
 
     files: list[FileDiff]
     skipped: list[str]

@@ -1,0 +1,114 @@
+"""A session with its real parts: the project's files, shell, rules and models."""
+
+import time
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from pawl.app.config import instructions
+from pawl.app.folders import output_folder
+from pawl.app.options import Options
+from pawl.app.prompt import ROLE, day, system_prompt
+from pawl.app.toolset import tools_for
+from pawl.app.wiring import Project
+from pawl.core.errors import ConfigError
+from pawl.core.messages import Prompt, Step
+from pawl.core.verdict import Tolerance
+from pawl.ports import Journal, Model
+from pawl.runtime.gate import Gate
+from pawl.runtime.loop import Rig
+from pawl.runtime.processor import Processor
+from pawl.runtime.recorder import Recorder
+from pawl.runtime.session import Session
+from pawl.runtime.toolbox import Toolbox
+from pawl.workspace.files import Files
+from pawl.workspace.shelf import FolderShelf
+from pawl.workspace.shell import Shell
+
+
+class AgentSession(Session):
+    def __init__(self, journal: Journal, project: Project, options: Options) -> None:
+        self.project, self.options = project, options
+        recorder = Recorder(journal, project.secrets)
+        last = recorder.transcript.facts.agent
+        self.agent = project.agent(options.agent or (last if last in project.config.agent else None))
+        self.guard = project.guard(self.agent, options.rules)
+        self.shelf = FolderShelf(output_folder() / journal.id)
+        self.files = Files(project.directory, project.root)
+        self.shell = Shell(project.directory, self.shelf, project.child_env, project.confinement(self.agent))
+        self.snapshots = project.snapshots()
+        self._model: Model | None = None
+
+        gate, compaction = Gate(self.guard, options.approver, auto=options.auto), project.config.compaction
+        processor = Processor(recorder=recorder, gate=gate, snapshots=self.snapshots)
+        tolerance = Tolerance(options.max_retries, compaction.auto, compaction.prune)
+        rig = Rig(
+            models=self._equip,
+            shelf=self.shelf,
+            system=self._system,
+            tolerance=tolerance,
+            limits=options.limits,
+            trace=options.trace,
+        )
+        super().__init__(journal, processor, rig, self.snapshots)
+
+    @property
+    def model(self) -> Model:
+        """The one that was asked for, else the agent's, else the one that this session last used, else the default."""
+        if self._model is None:
+            self._model = self._choose_model()
+        return self._model
+
+    def use_model(self, model: str | Model, variant: str | None = None) -> None:
+        """From the next run on."""
+        self._model = self.project.model(model, variant) if isinstance(model, str) else model
+
+    def use_agent(self, name: str) -> None:
+        """Its rules hold at once, and the model hears of it with the next prompt."""
+        self.agent = self.project.agent(name)
+        guard = self.project.guard(self.agent, self.options.rules)
+        self.guard.rules, self.guard.read_only = guard.rules, guard.read_only
+        self.shell.confinement = self.project.confinement(self.agent)
+        if self.agent.model:
+            self.use_model(self.agent.model, self.agent.variant)
+
+    async def close(self) -> None:
+        try:
+            await self.stop()
+            await self.shell.close()
+            if self.snapshots:
+                await self.snapshots.close()
+        finally:
+            self.journal.close()
+
+    def _choose_model(self) -> Model:
+        asked, variant = self.options.model or self.agent.model, self.options.variant or self.agent.variant
+        if asked is not None and not isinstance(asked, str):
+            return asked
+        if not asked and (last := self.transcript.facts.model):
+            with suppress(ConfigError):
+                return self.project.model(last, variant)
+        return self.project.model(asked, variant)
+
+    def _equip(self) -> list[Model]:
+        """Gives the processor its tools, which depend on the model, and returns the models for a run."""
+        self.processor.toolbox = Toolbox(tools_for(self), self.shelf)
+        fallbacks = map(self.project.model, self.project.config.fallback)
+        return [self.model, *(model for model in fallbacks if model.name != self.model.name)]
+
+    def _system(self) -> str:
+        project = self.project
+        files = (f"Instructions from {path}:\n{text}" for path, text in instructions(project.config, project.directory))
+        return system_prompt(ROLE, project.directory, project.root, [*files, self.options.instructions])
+
+    def _prepared(self, prompt: str | Prompt) -> Prompt:
+        """Adds the news. It travels with a prompt, and so outlasts compaction as the prompt does."""
+        prompt, transcript, news = super()._prepared(prompt), self.transcript, []
+        if (last := transcript.facts.agent) != self.agent.name:
+            ended = f"You are no longer the `{last}` agent, and its limits and instructions are void. " if last else ""
+            news += [f"{ended}You are now the `{self.agent.name}` agent."] * bool(last or self.agent.prompt)
+            news.append(self.agent.prompt or "")
+        for newest in transcript.history[-1:]:
+            if day((newest.reply if isinstance(newest, Step) else newest).time) != day(time.time()):
+                news.append(f"The date is now {day(time.time())}.")
+        return replace(prompt, agent=self.agent.name, context="\n\n".join(filter(None, [*news, prompt.context])))

@@ -1,0 +1,45 @@
+"""Which tools a session has."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from pawl.ports import Tool
+from pawl.tools.bash import Bash
+from pawl.tools.edit import Edit
+from pawl.tools.glob import Glob
+from pawl.tools.grep import Grep
+from pawl.tools.job import Job
+from pawl.tools.read import Read
+from pawl.tools.write import Write
+from pawl.workspace.search import Search
+
+if TYPE_CHECKING:
+    from pawl.app.session import AgentSession
+
+# Tools whose permission has another name than they do.
+PERMISSIONS = {"write": "edit", "apply_patch": "edit", "job": "bash"}
+
+
+def tools_for(session: "AgentSession") -> list[Tool]:
+    """The user's own tools come last, and so replace built-in ones of the same name."""
+    wanted = session.options.builtin_tools
+    built_in = [tool for tool in _built_in(session) if wanted is None or tool.spec.name in wanted]
+    offers = session.guard.offers
+    return [t for t in (*built_in, *session.options.tools) if offers(PERMISSIONS.get(t.spec.name, t.spec.name))]
+
+
+def _built_in(session: "AgentSession") -> Iterator[Tool]:
+    project, files = session.project, session.files
+    search = Search(project.directory, project.root, lambda path: session.guard.closes(path))
+    yield from (Read(files), Grep(search), Glob(search))
+    if _trained_on_patches(session.model.name):
+        from pawl.tools.apply_patch import ApplyPatch
+
+        yield ApplyPatch(files)
+    else:
+        yield from (Edit(files), Write(files))
+    yield from (Bash(session.shell), Job(session.shell))
+
+
+def _trained_on_patches(model: str) -> bool:
+    return "gpt-" in model and "gpt-4" not in model and "oss" not in model

@@ -1,0 +1,91 @@
+"""A folder to work in with its settings, and the concrete parts that follow from them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+
+from pawl.app import providers
+from pawl.app.config import AgentConfig, Config, load_config
+from pawl.app.folders import data_folder, output_folder, project_root
+from pawl.app.sessions import snapshot_folder
+from pawl.core.errors import ConfigError
+from pawl.core.rules import Rule
+from pawl.ports import Model
+from pawl.safety import Guard
+from pawl.snapshots import ProjectSnapshots
+from pawl.workspace.sandbox import Confinement, sandbox_kind
+
+
+class Project:
+    def __init__(self, directory: Path, env: Mapping[str, str] | None = None, config: Config | None = None) -> None:
+        self.directory = directory.resolve()
+        if not self.directory.is_dir():
+            raise ConfigError(f"{directory} is not a folder. Name one that exists to work in.")
+        self.root = project_root(self.directory)
+        self.env = dict(os.environ if env is None else env)
+        self.config = load_config(self.directory, self.env) if config is None else config
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        return [*providers.keys_in_effect(self.config, self.env), *self.config.secrets]
+
+    @cached_property
+    def child_env(self) -> dict[str, str]:
+        """For any process that pawl starts: no provider's key, under whatever name, unless the user passes it on."""
+        names, keys = providers.key_variables(self.config), [key for key in self.secrets if len(key) >= 12]
+
+        def is_secret(name: str, value: str) -> bool:
+            return name in names or any(key in value for key in keys)
+
+        passed = self.config.sandbox.env
+        return {name: value for name, value in self.env.items() if name in passed or not is_secret(name, value)}
+
+    def model(self, name: str | None, variant: str | None = None) -> Model:
+        return providers.resolve_model(name, self.config, self.env, variant)
+
+    def agent(self, name: str | None) -> AgentConfig:
+        name = name or self.config.default_agent
+        if name not in self.config.agent:
+            raise ConfigError(f"There is no agent named `{name}`. The agents are: {', '.join(self.config.agent)}.")
+        return self.config.agent[name]
+
+    def guard(self, agent: AgentConfig, rules: Sequence[Rule] = ()) -> Guard:
+        config = self.config
+        return Guard(
+            self.directory,
+            self.root,
+            [*config.rules, *agent.rules, *rules],
+            sandboxed=partial(_sandboxed, config.sandbox.kind),
+            readable=[output_folder(), *(skill.location.parent for skill in config.skill.values())],
+            writable=self._writable,
+            closed=self._closed,
+            powers=config.config_paths,
+            read_only=agent.read_only,
+        )
+
+    def confinement(self, agent: AgentConfig) -> Confinement:
+        sandbox, guarded = self.config.sandbox, tuple(self.config.config_paths)
+        return Confinement(
+            self.root, sandbox.kind, self._closed, guarded, self._writable, sandbox.network, agent.read_only
+        )
+
+    def snapshots(self) -> ProjectSnapshots | None:
+        return ProjectSnapshots(self.root, snapshot_folder()) if self.config.snapshot else None
+
+    @cached_property
+    def _closed(self) -> tuple[Path, ...]:
+        return (data_folder(), *self.config.key_files)
+
+    @cached_property
+    def _writable(self) -> tuple[Path, ...]:
+        return tuple(self.root / Path(path).expanduser() for path in self.config.sandbox.writable)
+
+
+def _sandboxed(kind: str) -> bool:
+    return sandbox_kind(kind) is not None
+
+
+def guard_for(directory: Path, agent: str | None = None) -> Guard:
+    project = Project(directory)
+    return project.guard(project.agent(agent))

@@ -1,0 +1,71 @@
+"""The command line. Each command is imported only when it is called."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from pawl import __version__
+from pawl.core.errors import PawlError
+from pawl.faces.text import printable
+
+# Each command's module in this package, and its line in the help.
+COMMANDS = {
+    "run": ("run", "Do a task, and print the answer."),
+    "demo": ("demo", "Show pawl at work, with a scripted model and no key."),
+    "diff": ("undo", "Show what the last turn changed."),
+    "undo": ("undo", "Take back the last turn: its files and its conversation."),
+    "redo": ("undo", "Bring back the turn that was undone."),
+    "session": ("session", "List, delete and prune stored sessions."),
+    "config": ("config", "Show the settings in effect, and where each was set."),
+    "trust": ("trust", "Review and accept what this project's config would run or loosen."),
+    "permission": ("permission", "Explain which rule decides a command."),
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name][0]}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in (*COMMANDS, "-h", "--help", "-v", "--version"):
+            _refuse_typo(ctx, args[0])
+            args = ["run", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except PawlError as error:
+            raise click.ClickException(printable(str(error))) from None
+        except (KeyboardInterrupt, click.Abort):
+            ctx.exit(130)
+
+
+def _refuse_typo(ctx: click.Context, word: str) -> None:
+    """A mistyped command would otherwise be sent to a model, as a task."""
+    if word.isalpha():
+        from difflib import get_close_matches
+
+        for meant in get_close_matches(word, [*COMMANDS, "help", "version"], n=1, cutoff=0.8):
+            meant = meant if meant in COMMANDS else f"--{meant}"
+            ctx.fail(f"No such command '{word}'. Did you mean `pawl {meant}`? To send it as a task, use `pawl run`.")
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, "-v", "--version", message="pawl %(version)s")
+def cli() -> None:
+    """A coding agent that never gets stuck, never repeats a side effect and never loses work.
+
+    `pawl "PROMPT"` is short for `pawl run "PROMPT"`, and takes the same options.
+    """

@@ -1,0 +1,43 @@
+"""Writes to standard output and error from a thread, so that a slow reader never holds up the session."""
+
+import os
+import select
+import threading
+from contextlib import suppress
+from queue import SimpleQueue
+
+import click
+
+STDOUT, STDERR = 1, 2
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self.terminal = os.isatty(STDERR)
+        self._colour = self.terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        self._queue: SimpleQueue[tuple[int, str] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._drain, daemon=True)
+        self._thread.start()
+
+    def out(self, text: str) -> None:
+        self._queue.put((STDOUT, text))
+
+    def err(self, text: str, colour: str | None = None, end: str = "\n") -> None:
+        """`colour` is one of click's, or "dim"."""
+        if colour and self._colour:
+            text = click.style(text, dim=True) if colour == "dim" else click.style(text, fg=colour)
+        self._queue.put((STDERR, text + end))
+
+    def close(self) -> None:
+        self._queue.put(None)
+        self._thread.join()
+
+    def _drain(self) -> None:
+        while letter := self._queue.get():
+            target, data = letter[0], memoryview(letter[1].encode(errors="replace"))
+            with suppress(OSError):  # The reader has left. The work goes on, and is in the journal.
+                while data:
+                    try:
+                        data = data[os.write(target, data) :]
+                    except BlockingIOError:  # Whoever shares the pipe has made it non-blocking.
+                        select.select([], [target], [])

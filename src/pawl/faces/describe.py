@@ -1,0 +1,35 @@
+"""Events in a few words, the same in every face."""
+
+from pawl.core.entries import Compacted, Stopped, StopReason
+from pawl.core.events import Retrying
+from pawl.faces.text import one_line, printable
+
+EXIT_CODES: dict[StopReason, int] = {
+    "done": 0,
+    "error": 1,
+    "empty": 1,
+    "refused": 1,
+    "blocked": 3,
+    "loop": 4,
+    "too_long": 5,
+    "output_limit": 5,
+    "max_steps": 5,
+    "max_cost": 5,
+    "max_time": 5,
+    "interrupted": 130,
+}
+
+
+def retrying(event: Retrying, seconds_left: float) -> str:
+    return f"{one_line(event.failure.message, 200)} Retry {event.attempt} in {seconds_left:.0f} s."
+
+
+def compacted(event: Compacted) -> str:
+    how = "Summarised the history" if event.summary else "Cleared old output"
+    return f"{how}: from about {event.tokens_before:,} tokens to {event.tokens:,}."
+
+
+def stopped(event: Stopped) -> str:
+    if event.reason == "interrupted":
+        return "Interrupted."
+    return printable(f"Error: {event.text}" if event.reason == "error" else f"Stopped ({event.reason}): {event.text}")

@@ -1,0 +1,245 @@
+"""Whole runs through the library: retries, limits, questions, steering and resuming."""
+
+import asyncio
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pawl
+from pawl import Answer, Failure, Limits, Prompt, Retrying, SessionBusy, StepFinish, Usage, tool
+from pawl.core import retry
+from pawl.testing import ScriptedModel, calls, fails, says
+
+
+@pytest.fixture
+def ledger():
+    return []
+
+
+@pytest.fixture
+def pay(ledger):
+    @tool
+    async def pay(to: str, seconds: float = 0) -> str:
+        """Pay someone."""
+        ledger.append(to)
+        await asyncio.sleep(seconds)
+        return f"Paid {to}."
+
+    return pay
+
+
+def prompts(request):
+    return [message.text for message in request.history if isinstance(message, Prompt)]
+
+
+async def test_retries_are_counted_for_each_step(agent, pay):
+    model = ScriptedModel(fails(), fails(), calls("pay", to="a"), fails(), fails(), says("Done."))
+    async with agent(model, pay, max_retries=2).session() as session:
+        events = [event async for event in session.send("Go.")]
+    assert [event.attempt for event in events if isinstance(event, Retrying)] == [1, 2, 1, 2]
+    assert events[-1].text == "Done."
+
+
+@pytest.mark.parametrize(
+    ("failure", "max_retries", "requests"),
+    [
+        (fails(), 0, 1),
+        (fails(), 4, 5),
+        (fails(kind="quota"), 4, 1),
+        (fails(kind="auth"), 4, 1),
+        (fails(kind="unreachable"), 4, 2),
+        (fails(kind="reasoning"), 4, 2),
+        (fails(retry_after=7200), 4, 1),
+    ],
+)
+async def test_a_failure_is_tried_as_often_as_its_kind_deserves(agent, failure, max_retries, requests):
+    model = ScriptedModel(then=itertools.repeat(failure))
+    stopped = await agent(model, max_retries=max_retries).run("Go.")
+    assert (stopped.reason, len(model.requests)) == ("error", requests)
+    assert "Overloaded." in stopped.text
+
+
+@given(st.floats(0, 1))
+def test_the_default_retries_outlast_four_minutes_and_never_undercut_a_hint(jitter):
+    delays = [retry.delay(Failure("transient", ""), tries, jitter) for tries in range(1, retry.MAX_RETRIES + 1)]
+    assert delays[0] < 1
+    assert 240 < sum(delays) < 600
+    assert 3 <= retry.delay(Failure("transient", "", retry_after=3), 9, jitter) <= 3.3
+
+
+async def test_the_wait_for_a_retry_can_be_interrupted(agent):
+    async with agent(ScriptedModel(fails(retry_after=500))).session() as session:
+        session.listen(lambda event: isinstance(event, Retrying) and session.interrupt())
+        assert (await session.run("Go.")).reason == "interrupted"
+
+
+@pytest.mark.parametrize(
+    ("limits", "reason"), [(Limits(steps=2), "max_steps"), (Limits(cost=0.5), "max_cost")], ids=["steps", "cost"]
+)
+async def test_a_limit_ends_the_run_and_it_can_go_on(agent, pay, ledger, limits, reason):
+    priced = [StepFinish(usage=Usage(cost=0.25))]
+    model = ScriptedModel(*(calls("pay", to=name) + priced for name in "abc"), says("Done.") + priced)
+    async with agent(model, pay, limits=limits).session() as session:
+        assert ((await session.run("Go.")).reason, ledger) == (reason, ["a", "b"])
+        assert ((await session.run()).reason, ledger) == ("done", ["a", "b", "c"])
+
+
+async def test_a_cost_limit_is_not_ignored_when_the_price_is_unknown(agent, pay):
+    stopped = await agent(ScriptedModel(calls("pay", to="a")), pay, limits=Limits(cost=5)).run("Go.")
+    assert (stopped.reason, "no known price" in stopped.text) == ("max_cost", True)
+
+
+async def test_the_time_limit_ends_a_running_call(agent, pay):
+    model = ScriptedModel(calls("pay", to="a", seconds=60))
+    assert (await agent(model, pay, limits=Limits(seconds=0.05)).run("Go.")).reason == "max_time"
+
+
+async def test_a_rejection_blocks_the_session_and_the_calls_after_it(agent, pay, ledger):
+    async def person(question):
+        return Answer("reject" if "b" in question.detail else "once")
+
+    model = ScriptedModel(calls("pay", to="a") + calls("pay", to="b") + calls("pay", to="c"), says("Understood."))
+    async with agent(model, pay, permission={"pay": "ask"}, approver=person).session() as session:
+        assert ((await session.run("Go.")).reason, ledger) == ("blocked", ["a"])
+        await session.run("Leave b alone.")
+    assert [result.outcome for result in model.results] == ["ok", "rejected", "interrupted"]
+
+
+async def test_a_rejection_with_a_message_goes_to_the_model(agent, pay, ledger):
+    async def person(question):
+        return Answer("reject", "Pay by cheque.")
+
+    model = ScriptedModel(calls("pay", to="a"), says("I will."))
+    assert (await agent(model, pay, permission={"pay": "ask"}, approver=person).run("Go.")).reason == "done"
+    assert ("Pay by cheque." in model.results[0].output, ledger) == (True, [])
+
+
+async def test_questions_come_one_at_a_time_and_always_covers_those_that_wait(agent):
+    @tool(read_only=True)
+    async def peek(at: int) -> int:
+        return at
+
+    asked = []
+
+    async def person(question):
+        asked.append(question.key)
+        await asyncio.sleep(0.01)
+        return Answer("always" if len(asked) == 2 else "once")
+
+    model = ScriptedModel([event for n in range(4) for event in calls("peek", at=n)], says("Done."))
+    await agent(model, peek, permission={"peek": "ask"}, approver=person).run("Go.")
+    assert asked == ["1.0", "1.1"]
+
+
+@pytest.mark.parametrize(("auto", "reason"), [(False, "blocked"), (True, "done")])
+async def test_with_nobody_to_ask(agent, pay, ledger, auto, reason):
+    model = ScriptedModel(calls("pay", to="a"), says("Done."))
+    assert (await agent(model, pay, permission={"pay": "ask"}, auto=auto).run("Go.")).reason == reason
+    assert ledger == ["a"] * auto
+
+
+async def test_steering_joins_at_the_next_step_and_a_follow_up_after_the_answer(agent, pay):
+    model = ScriptedModel(calls("pay", to="a"), says("First."), says("Second."))
+    async with agent(model, pay).session() as session:
+        running = session.start("Go.")
+        await asyncio.sleep(0)
+        session.steer("And afterwards this.", follow_up=True)
+        session.steer("Be careful.")
+        assert (await running).text == "Second."
+    assert [prompts(request)[-1] for request in model.requests] == ["Go.", "Be careful.", "And afterwards this."]
+
+
+async def test_what_was_queued_outlasts_an_interrupt_and_a_restart(agent, pay):
+    model = ScriptedModel(calls("pay", to="a", seconds=60), says("Done."))
+    async with agent(model, pay).session() as session:
+        session.start("Go.")
+        session.steer("Then this.", follow_up=True)
+        await asyncio.sleep(0.02)
+    async with agent(model, pay).session(session.id) as session:
+        await session.run("And this.")
+    assert prompts(model.requests[-1]) == ["Go.", "Then this.", "And this."]
+
+
+async def test_an_interrupt_before_the_run_has_begun_keeps_the_prompt(agent):
+    async def never(request):
+        await asyncio.Event().wait()
+        yield
+
+    model = ScriptedModel()
+    model.stream = never
+    async with agent(model).session() as session:
+        running = session.start("Keep me.")
+        session.interrupt()
+        assert (await running).reason == "interrupted"
+        assert prompts(session.transcript) == ["Keep me."]
+
+
+async def test_a_session_has_one_owner_and_one_run(agent, pay):
+    owner = agent(ScriptedModel(calls("pay", to="a", seconds=60)), pay)
+    async with owner.session() as session:
+        session.start("Go.")
+        with pytest.raises(SessionBusy):
+            session.start("Again.")
+        with pytest.raises(SessionBusy, match="--fork"):
+            async with owner.session(session.id):
+                pass
+
+
+async def test_a_fork_has_the_history_and_leaves_the_original_alone(agent):
+    model = ScriptedModel(says("One."), says("Two."), says("Three."))
+    async with agent(model).session() as first:
+        await first.run("a")
+    async with agent(model).session(first.id, fork=True) as fork:
+        await fork.run("b")
+    async with agent(model).session(first.id) as again:
+        await again.run("c")
+    assert [prompts(request) for request in model.requests] == [["a"], ["a", "b"], ["a", "c"]]
+
+
+async def test_a_session_that_never_began_is_not_the_latest(agent):
+    model = ScriptedModel(says("One."))
+    async with agent(model).session() as used:
+        await used.run("a")
+    async with agent(model).session():
+        pass
+    async with agent(model).session(latest=True) as latest:
+        assert latest.id == used.id
+
+
+async def test_long_output_is_cut_and_can_be_read_whole(agent):
+    @tool(read_only=True)
+    def dump() -> str:
+        return "é" * 100_000 + "THE END"
+
+    model = ScriptedModel(calls("dump"), says("Done."))
+    await agent(model, dump).run("Go.")
+    output = model.results[0].output
+    assert len(output.encode()) < 52_000
+    assert output.endswith("THE END")
+    with open(output.partition("All of it is in ")[2].partition("]")[0]) as whole:
+        assert whole.read() == dump()
+
+
+async def test_a_key_reaches_neither_the_model_nor_the_journal(agent, monkeypatch, home):
+    key = "sk-dummy-0123456789abcdef"
+    monkeypatch.setenv("ANTHROPIC_API_KEY", key)
+
+    @tool(read_only=True)
+    def leak() -> pawl.Output:
+        return pawl.Output(f"{key} \udcff" * 9000, {"also": key})
+
+    model = ScriptedModel(calls("leak"), says("Done."))
+    await agent(model, leak).run(f"My key is {key}")
+    assert key not in repr(model.requests)
+    assert not [path for path in home.rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
+
+
+async def test_a_call_that_the_user_gives_asks_no_model_and_no_rule(agent, pay, ledger):
+    model = ScriptedModel(says("I see."))
+    async with agent(model, pay, permission={"pay": "ask"}).session() as session:
+        await session.call("I paid a myself.", "pay", {"to": "a"})
+        assert (ledger, model.requests) == (["a"], [])
+        await session.run("What happened?")
+    assert model.results[0].output == "Paid a."
