@@ -10,7 +10,7 @@ from pawl.core.rules import Rule, matches, overlaps
 from pawl.safety import programs
 from pawl.safety.acts import CHANGES, HOLE, Command, Harm, TooComplex, Touch
 from pawl.safety.files import FileJudge, resolve
-from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home
+from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home, names
 from pawl.safety.shell import Reading
 from pawl.safety.zones import Zones
 
@@ -35,15 +35,18 @@ class BashJudge:
         found = [*self._place(directory), *(finding for command in commands for finding in self._command(command))]
         if need.unconfined and self._sandboxed:
             found += self._leaving(commands, need.subject)
-        can_leave = self._sandboxed and not self._read_only
-        # A rule lets out the command that it names, and never another one that comes along with it.
-        alone = all(self._is_plain(command) or self._may_publish(command) for command in commands)
-        return [
-            replace(finding, outside=False)
-            if not can_leave or (finding.action == "allow" and finding.permission != "unconfined" and not alone)
-            else finding
-            for finding in found
-        ]
+        if not any(finding.outside for finding in found):
+            return found
+        barred = any(self._opinion("unsandboxed", command).action == "deny" for command in commands)
+        can_leave, alone = (
+            self._sandboxed and not self._read_only and not barred,
+            self._is_alone(commands, need.subject),
+        )
+
+        def leaves(finding: Finding) -> bool:
+            return can_leave and (alone or finding.action == "ask" or finding.permission == "unsandboxed")
+
+        return [replace(finding, outside=finding.outside and leaves(finding)) for finding in found]
 
     def _place(self, directory: str) -> list[Finding]:
         """Of the folder that the call names to run in, only where it lies counts."""
@@ -63,13 +66,13 @@ class BashJudge:
 
         changed = [resolve(touch) for touch in touches if touch.access in CHANGES]
         if self._sandboxed:
-            unsafe = command.harm or any(self._zones.zone(path) != "temporary" for path in changed)
+            unsafe = bool(command.harm) or any(self._zones.zone(path) != "temporary" for path in changed)
         else:
-            unsafe = changed or not self._is_plain(command)
+            unsafe = bool(changed) or not self._is_plain(command)
         if unsafe and self._read_only:
             why = "would change something" if self._sandboxed else "is not plainly read-only and there is no sandbox"
             yield Finding("deny", "bash", opinion.subject, f"{what} {why}, so plan mode denies it", built_in=True)
-        elif unsafe and not self._sandboxed and not opinion.rules and not command.incidental:
+        elif unsafe and not self._sandboxed and not opinion.rules and (changed or not command.incidental):
             concern = Concern("commands without a sandbox", f"{what} is not plainly read-only", "", _always(command))
             yield opinion.weigh(concern)
 
@@ -89,7 +92,7 @@ class BashJudge:
         for rule in reversed(self._book.about("bash") if unknown else []):
             if rule in opinion.rules:
                 return
-            if rule.action != "allow" and any(overlaps(rule.pattern, text, HOLE) for text in unknown):
+            if rule.action != "allow" and rule.pattern != "*" and any(overlaps(rule.pattern, t, HOLE) for t in unknown):
                 reason = f"`{command.label}` cannot be worked out before it runs, and {rule} might apply to it"
                 yield Finding("ask", "bash", opinion.subject, reason)
                 return
@@ -97,13 +100,24 @@ class BashJudge:
     def _leaving(self, commands: list[Command], text: str) -> Iterator[Finding]:
         if self._read_only:
             yield Finding("deny", "bash", text, "plan mode keeps every command inside the sandbox", built_in=True)
-        for command in commands:
-            opinion = self._opinion("unconfined", command)
+        for command in [command for command in commands if not self._is_plain(command)] or commands:
+            opinion, what = self._opinion("unsandboxed", command), f"running `{command.label}` with no sandbox"
             if opinion.rules:
-                yield replace(opinion.finding(f"running `{command.label}` unconfined", _always(command)), outside=True)
-            elif len(commands) == 1 or not self._is_plain(command) or (command is commands[0] and command.touches):
-                what = f"the model wants `{command.label}` to run unconfined"
-                yield opinion.weigh(Concern("the sandbox", what, "", _always(command), outside=True))
+                yield replace(opinion.finding(what, _always(command)), outside=True)
+            elif not command.incidental:
+                concern = Concern("the sandbox", f"{what} gives it all the user's rights", "", _always(command), True)
+                yield opinion.weigh(concern)
+
+    def _is_alone(self, commands: list[Command], text: str) -> bool:
+        """Whether a rule may let this line out unasked: nothing may come along with the thing that the rule names.
+
+        A variable, or a second command that touches files, could change where a path leads after it was judged.
+        """
+        return (
+            not set("$`") & set(text.replace("$HOME/", ""))
+            and sum(bool(command.touches) for command in commands) <= 1
+            and all(self._is_plain(command) or self._may_publish(command) for command in commands)
+        )
 
     def _is_plain(self, command: Command) -> bool:
         """Whether all that it does has been judged, so that it needs no sandbox."""
@@ -145,10 +159,8 @@ def _concern(command: Command, harm: Harm) -> Concern:
         what = f"`{command.label}` publishes something that undo cannot take back"
     else:
         what = f"`{command.label}` could end the user's own processes (`kill` with a process id would not)"
-    always = _always(command)
-    return Concern(
-        harm.kind, what, harm.word, always if harm.word in always else command.label, harm.kind == "publishing"
-    )
+    always = next((pattern for pattern in (_always(command), command.written) if names(pattern, harm.word)), "")
+    return Concern(harm.kind, what, harm.word, always, outside=harm.kind == "publishing")
 
 
 def _mark_kills(commands: list[Command]) -> None:

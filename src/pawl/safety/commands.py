@@ -56,13 +56,14 @@ def _inside(outer: Command, words: list[str]) -> Command:
 
 
 def _unwrap(command: Command, wrapper: Wrapper, words: list[str]) -> Iterator[Command | Script]:
-    valued = f"{wrapper.valued} {wrapper.script} {wrapper.chdir} {wrapper.writes}"
+    valued = f"{wrapper.valued} {wrapper.script} {wrapper.chdir} {wrapper.reads} {wrapper.writes}"
     args = Arguments(words, valued, ordered=True)
     if wrapper.skip and wrapper.script:  # As in `flock FILE -c SCRIPT`.
         own, args = args, Arguments(args.operands[wrapper.skip :], valued, ordered=True)
         args.options += own.options
     else:
         del args.operands[: wrapper.skip]
+    command.touch("read", *args.values(wrapper.reads))
     command.touch("write", *args.values(wrapper.writes))
     command.understood = wrapper.stands_for == "inner"
     if args.has(wrapper.inert):

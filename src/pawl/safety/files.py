@@ -32,7 +32,7 @@ class FileJudge:
             yield opinion.weigh(concern, also)
         elif access == "delete":
             yield from self._losses(path, opinion, also)
-        if access in ("search", "move", "delete") and self._book.restricts(opinion.permission):
+        if access in ("move", "delete") and self._book.restricts(opinion.permission):
             yield from self._inside(access, path)
         yield from self._elsewhere(access, path, doing, opinion)
 
@@ -60,12 +60,10 @@ class FileJudge:
         # To make a new `.env` exposes nothing, and loses nothing.
         exposes = access != "list" and (access not in CHANGES or os.path.lexists(path))
         if exposes and (_is_secret(path) or _is_secret(given)):
-            name = os.path.basename(path)
-            word = ".env" if ".env" in name else name
-            return Concern("secrets", f"{doing} could expose or lose secrets", word, shown, outside=True)
+            return Concern("secrets", f"{doing} could expose or lose secrets", _word(path), shown, outside=True)
         if access in CHANGES and (power := self._zones.power(path) or self._zones.power(given)):
-            if access != "write" and os.path.basename(path) == ".git":
-                return Concern("lasting harm", f"{doing} loses history for good", power, shown, outside=True)
+            if access != "write" and power == ".git":
+                return Concern("lasting harm", f"{doing} could lose history for good", power, shown, outside=True)
             what = f"{doing} could change what runs outside the sandbox"
             return Concern("files that grant power", what, power, shown, outside=True)
         return None
@@ -93,7 +91,7 @@ class FileJudge:
 
     def _inside(self, access: Access, folder: str) -> Iterator[Finding]:
         """The user's rules for the files in a folder that is taken whole."""
-        if access == "search" or os.path.islink(folder):
+        if os.path.islink(folder):
             return
         for name in islice(walk(folder), MAX_ENTRIES):
             path = os.path.join(folder, name)
@@ -103,9 +101,9 @@ class FileJudge:
 
     def _losses(self, path: str, opinion: Opinion, also: Sequence[Rule]) -> Iterator[Finding]:
         """What would go with `path` that no snapshot holds."""
-        from pawl.safety.git import ignored
+        from pawl.safety.git import ignored  # Only a command deletes, and most runs start with a file tool.
 
-        above = self._zones.relative(path).split("/")[:-2]
+        above = self._zones.relative(path).split("/")[: -1 if os.path.isdir(path) else -2]
         if self._zones.zone(path) == "temporary" or os.path.islink(path) or set(above) & set(places.BUILD_FOLDERS):
             return
         paths = [path, *(os.path.join(path, name) for name in islice(walk(path), MAX_ENTRIES))]
@@ -115,9 +113,8 @@ class FileJudge:
         for one in lost:
             shown = self._zones.shown(one)
             what = f"deleting {shown} cannot be undone" + ("" if one == path else f" (it is in {opinion.subject})")
-            word = os.path.splitext(one)[1] or os.path.basename(one)
-            concern = Concern("lasting harm", what, word, shown, outside=not places.is_database(os.path.basename(one)))
-            yield self._opinion("delete", one, one).weigh(concern, [rule for rule in also if word in rule.pattern])
+            concern = Concern("lasting harm", what, _word(one), shown, outside=_is_secret(one) or one.endswith("/.git"))
+            yield self._opinion("delete", one, one).weigh(concern, also)
         if len(paths) > MAX_ENTRIES:
             what = f"{opinion.subject} holds too many files to check for what undo cannot bring back"
             yield opinion.weigh(Concern("lasting harm", what, os.path.basename(path), opinion.subject), also)
@@ -129,6 +126,12 @@ def resolve(touch: Touch) -> str:
     if touch.access in ("move", "delete") and name not in ("", ".", ".."):
         return os.path.join(os.path.realpath(folder or "/"), name)
     return os.path.realpath(f"{folder}/{name}")
+
+
+def _word(path: str) -> str:
+    """What a pattern must spell out to name a file of this kind."""
+    name = os.path.basename(path)
+    return ".env" if ".env" in name else os.path.splitext(name)[1] or name
 
 
 def _is_secret(path: str) -> bool:

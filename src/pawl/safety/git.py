@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Sequence
+from pathlib import Path
 
 from pawl.safety.acts import HOLE, Command, Harm
 from pawl.safety.arguments import Arguments
@@ -67,8 +68,10 @@ def _config(command: Command, args: Arguments) -> None:
     if files := args.values("-f --file"):
         command.touch("write" if changes or not reads else "read", *files)
     elif changes or not reads:
+        here = Path(os.path.realpath(command.directory))
+        top = next((folder for folder in (here, *here.parents) if os.path.lexists(folder / ".git")), here)
         shared = os.path.expanduser("~/.gitconfig") if args.has("--global") else "/etc/gitconfig"
-        command.touch("write", shared if args.has("--global --system") else ".git/config")
+        command.touch("write", shared if args.has("--global --system") else f"{top}/.git/config")
     command.understood = HOLE not in "".join(command.words) and not args.has("--edit -e") and first != "edit"
 
 

@@ -6,6 +6,8 @@ from functools import cache
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+
 # What the grammar reads differently from Bash, each with a stand-in of the same length that it reads rightly.
 _STAND_INS = (
     (r"[^\t\n -~]", "_"),  # One byte to a character keeps offsets equal. And to Bash, a CR is no space.
@@ -22,6 +24,34 @@ def parse(text: str) -> Node:
     for pattern, stand_in in _STAND_INS:
         text = re.sub(pattern, stand_in, text)
     return Parser(_bash()).parse(text.encode()).root_node
+
+
+def chain(node: Node) -> list[Node]:
+    """The links of a list or pipeline. The grammar nests a list to the left, one level for each `&&`."""
+    links: list[Node] = []
+    while True:
+        first, *rest = [child for child in node.named_children if child.type != "comment"]
+        links += reversed(rest)
+        if first.type != "list":
+            return [first, *reversed(links)]
+        node = first
+
+
+def role(part: Node) -> str:
+    """What a child of a command or a here-document is. The rest of a here-document's first line is among them."""
+    if part.type in (*REDIRECTS, "variable_assignment"):
+        return part.type
+    if part.type.startswith("heredoc_") or part.type in ("comment", "file_descriptor"):
+        return "nothing"
+    statement = part.type in ("list", "pipeline", "subshell", "ERROR") or part.type.endswith(("command", "_statement"))
+    return "statement" if statement else "words"
+
+
+def substitution_at(root: Node, start: int) -> Node | None:
+    token = root.descendant_for_byte_range(start, start + 2)
+    node = token and token.parent
+    whole = node and node.type in ("command_substitution", "process_substitution") and node.end_byte > start + 2
+    return node if whole else None
 
 
 @cache

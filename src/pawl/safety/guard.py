@@ -13,7 +13,6 @@ from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook
 from pawl.safety.zones import Zones
 
 MAX_REASONS = 3
-MAX_REASON_LENGTH = 500
 
 _CONCERNS = {
     "network": ("private addresses", "{} is on this machine or a private network"),
@@ -115,13 +114,13 @@ def _ruling(found: list[Finding], *, outside: bool) -> Ruling:
     first = found[0]
     alike = [finding for finding in found if finding.permission == first.permission]
     # Whoever approves must hear of pawl's own concerns, however many of the user's rules ask too.
-    reasons = list(dict.fromkeys(finding.reason for finding in sorted(found, key=lambda finding: not finding.built_in)))
-    clauses = [_shorten(reason) for reason in reasons[:MAX_REASONS]]
+    reasons = list(dict.fromkeys(finding.clause for finding in sorted(found, key=lambda finding: not finding.built_in)))
+    clauses = reasons[:MAX_REASONS]
     if len(reasons) > MAX_REASONS:
         clauses.append(f"there are {len(reasons) - MAX_REASONS} more such reasons")
     if outside:
         clauses.append(f"{'if approved, ' * (first.action == 'ask')}the whole command runs outside the sandbox")
-    reason = "; ".join(clauses).replace(HOLE, "…")
+    reason = "; ".join(clauses)
     return Ruling(
         first.action,
         first.permission,
@@ -131,9 +130,3 @@ def _ruling(found: list[Finding], *, outside: bool) -> Ruling:
         built_in=first.built_in,
         unconfined=outside,
     )
-
-
-def _shorten(reason: str) -> str:
-    """Keeps both ends, which name the command and the rule."""
-    half = MAX_REASON_LENGTH // 2
-    return " ".join((reason if len(reason) <= MAX_REASON_LENGTH else f"{reason[:half]} … {reason[-half:]}").split())

@@ -85,7 +85,6 @@ PROGRAMS = _by_name(
         "rm unlink": Program("delete"),
         "rmdir": Program("move"),
         "cp": Program(writes=_TARGET, target=True, recursive="-r -R -a --recursive --archive"),
-        "ln": Program("mention", writes=_TARGET, target=True),
         "install": Program(valued="-m -o -g", writes=_TARGET, target=True, in_place="-d", more="--strip-program"),
         "mv": Program("move", writes=_TARGET, target=True),
     }
@@ -96,11 +95,12 @@ PARTLY_KNOWN = _by_name(
         "source . less more bat": Program(),
         "curl": Program(None, reads="-T --upload-file -K --config", writes="-o --output --output-dir"),
         "wget": Program(None, reads="--post-file", writes="-O --output-document -P --directory-prefix"),
+        "ln": Program("mention", writes=_TARGET, target=True),
         "perl": Program("mention", valued="-e -E", in_place="-i"),
         "rsync": Program("mention", valued="-e --exclude --include", target=True),
         "tar": Program("mention", valued="--exclude"),
         "unzip": Program("mention", writes="-d"),
-        "export unset read local declare kill": Program(None),
+        "export unset read local declare kill pgrep pkill": Program(None),
     }
 )
 """These touch what the table says, and may do anything else too."""
@@ -116,11 +116,12 @@ class Wrapper(Value, frozen=True):
     script: str = ""  # Options whose value is a command line.
     joins: bool = False  # Its operands, joined, are a command line.
     chdir: str = ""
+    reads: str = ""
     writes: str = ""
     inert: str = ""  # Options with which it runs nothing.
 
 
-_UV = "--with -w --python -p --project --package --extra --group --from --env-file --index --with-requirements"
+_UV = "--with -w --python -p --project --package --extra --group --from --index --with-requirements"
 
 WRAPPERS = _by_name(
     {
@@ -134,7 +135,7 @@ WRAPPERS = _by_name(
         "nice ionice": Wrapper(valued="-n --adjustment -c"),
         "stdbuf": Wrapper(valued="-i -o -e"),
         "taskset chrt": Wrapper(skip=1),
-        "xargs": Wrapper(valued="-I -n -P -L -d -E -s -a --max-args --max-procs --delimiter --arg-file"),
+        "xargs": Wrapper(valued="-I -n -P -L -d -E -s --max-args --max-procs --delimiter", reads="-a --arg-file"),
         "eval": Wrapper(joins=True),
         "watch": Wrapper(valued="-n --interval", joins=True),
         "flock": Wrapper("outer", valued="-w -E", skip=1, script="-c --command"),
@@ -145,7 +146,7 @@ WRAPPERS = _by_name(
         "xvfb-run unshare fakeroot": Wrapper("outer", valued="-s -n"),
         "parallel": Wrapper("outer", valued="-j --jobs -n -I", joins=True),
         "npx bunx npm:exec pnpm:exec pnpm:dlx yarn:exec yarn:dlx": Wrapper("outer", "-p --package", script="-c --call"),
-        "uvx uv:run pipx:run": Wrapper("outer", valued=_UV, chdir="--directory"),
+        "uvx uv:run pipx:run": Wrapper("outer", valued=_UV, reads="--env-file", chdir="--directory"),
         "poetry:run pipenv:run pdm:run hatch:run pixi:run bundle:exec": Wrapper("outer"),
         "conda:run mamba:run micromamba:run": Wrapper("outer", valued="-n --name -p --prefix"),
         "python:-m python3:-m": Wrapper("outer"),

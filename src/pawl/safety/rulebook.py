@@ -7,8 +7,11 @@ from collections.abc import Callable, Sequence
 from pawl.core.parts import Value
 from pawl.core.permissions import Action
 from pawl.core.rules import Rule, matches
+from pawl.safety.acts import HOLE
 
-LITERAL_ONLY = ("doom_loop", "unconfined")
+MAX_CLAUSE = 500
+
+LITERAL_ONLY = ("doom_loop", "unsandboxed")
 """A wildcard in the place of a permission's name does not reach these."""
 
 
@@ -22,6 +25,12 @@ class Finding(Value, frozen=True):
     always: str = ""
     built_in: bool = False
     outside: bool = False  # It cannot be done inside the sandbox.
+
+    @property
+    def clause(self) -> str:
+        """The reason, on one line. A long one keeps its ends, which name the command and the rule."""
+        text, half = " ".join(self.reason.replace(HOLE, "…").split()), MAX_CLAUSE // 2
+        return text if len(text) <= MAX_CLAUSE else f"{text[:half]} … {text[-half:]}"
 
 
 class Concern(Value, frozen=True):
@@ -56,7 +65,7 @@ class Opinion(Value, frozen=True):
 
     def weigh(self, concern: Concern, also: Sequence[Rule] = ()) -> Finding:
         """`also` are rules of other permissions that match the same act."""
-        named = [rule for rule in (*also, *self.rules) if concern.word in rule.pattern]
+        named = [rule for rule in (*also, *self.rules) if names(rule.pattern, concern.word)]
         lifted = bool(named) and named[-1].action == "allow"
         outcome = (
             f"but {named[-1]} names it" if lifted else f"so the built-in rule on {concern.topic} asks for approval"
@@ -90,6 +99,11 @@ class Rulebook:
         if not rules or rules[-1].action != "deny":
             rules += [rule for rule in self._remembered if rule.permission == permission and covers(rule)]
         return Opinion(permission, subject, rules)
+
+
+def names(pattern: str, word: str) -> bool:
+    """Whether `word` is in `pattern`, and not only as a part of a longer one."""
+    return not word or bool(re.search(rf"(?:(?<!\w)|(?=\W)){re.escape(word)}(?!\w)", pattern))
 
 
 def at_home(pattern: str) -> str:

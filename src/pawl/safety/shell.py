@@ -4,24 +4,23 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from tree_sitter import Node
 
 from pawl.safety import programs
 from pawl.safety.acts import HOLE, Command, TooComplex
 from pawl.safety.commands import Script, describe
-from pawl.safety.grammar import parse
+from pawl.safety.grammar import REDIRECTS, chain, parse, role, substitution_at
 from pawl.safety.words import Expander
 
 MAX_CHARACTERS = 1_000_000  # With the scripts that it hands to `sh -c` and `eval`.
 MAX_COMMANDS = 10_000
 MAX_DEPTH = 100
-MAX_LOOP_VALUES = 16  # A `for` over more is followed once, with its variable unknown.
+MAX_UNROLLED = 20_000  # Characters of `for` bodies that are followed once a value. Past it, the variable is unknown.
+LOOKAHEAD = 1_000
 
-_SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _WORDS = ("word", "string", "concatenation", "expansion", "arithmetic_expansion", "regex", "extglob_pattern")
-_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _SIMPLE = ("command", "declaration_command", "unset_command")
 
 
@@ -31,9 +30,9 @@ class Reading:
     def __init__(self, text: str, directory: str, variables: dict[str, str]) -> None:
         self.commands: list[Command] = []
         self._expander = Expander({**variables, "PWD": directory, "IFS": " "}, self._backquoted)
-        self._assigned: set[str] = set()
+        self._written_paths: set[str] = set()
         self._text, self._root = "", parse("")
-        self._characters = self._depth = 0
+        self._characters = self._depth = self._unrolled = 0
         self._parent = Command([], directory)
         self._script(text.encode(errors="replace").decode().replace("\0", ""))
         if self._expander.confused:
@@ -64,11 +63,11 @@ class Reading:
             elif node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
                 self._walk(body, [*(child for child in node.named_children if child != body), *redirects])
             elif node.type in ("list", "pipeline", "negated_command"):
-                *first, last = _chain(node)
+                *first, last = chain(node)
                 for link in [*first, last]:
                     with self._subshell(node.type == "pipeline"):
                         self._walk(link, redirects if link is last else ())
-            elif node.type in _REDIRECTS:
+            elif node.type in REDIRECTS:
                 self._simple(node, [node])
             else:
                 if redirects:
@@ -86,14 +85,16 @@ class Reading:
         else:
             text = self._written(node)
             if node.type == "while_statement":
-                self._forget(re.findall(r"\b(\w+)\+?=", text))
+                self._expander.forget(re.findall(r"\b(\w+)\+?=", text))
             self._expander.opaque |= text.startswith(("[[", "((", "[ -v")) or node.type == "c_style_for_statement"
             with self._subshell(node.type == "subshell"):
                 self._statements(node)
 
     def _statements(self, node: Node) -> None:
-        for child in node.named_children:
-            before, after = self._directory, child.next_sibling
+        for child, after in zip_longest(node.children, node.children[1:]):
+            if not child.is_named:
+                continue
+            before = self._directory
             with self._subshell(after is not None and after.type == "&"):
                 self._walk(child)
             if self._directory != before and not self._could_exist(self._directory):
@@ -102,16 +103,20 @@ class Reading:
     def _loop(self, node: Node) -> None:
         variable, *listed, body = node.named_children
         name, values = self._written(variable), self._fields(listed)
-        self._forget([name])
-        for value in values if 0 < len(values) <= MAX_LOOP_VALUES and name != "PWD" else [None]:
-            if value is not None:
-                self._expander.variables[name] = value
+        self._expander.forget([name])
+        for value in values or [HOLE]:
+            self._unrolled += len(self._written(body))
+            if name != "PWD":
+                self._expander.variables[name] = value if self._unrolled < MAX_UNROLLED else HOLE
             self._walk(body)
+            if self._unrolled >= MAX_UNROLLED:
+                break
 
     # Simple commands
 
     def _simple(self, node: Node, parts: Sequence[Node]) -> None:
-        command = Command([], self._directory, self._written(node))
+        ends = [part.end_byte for part in parts if part.type != "heredoc_redirect"]
+        command = Command([], self._directory, self._text[node.start_byte : max([node.end_byte, *ends])])
         following: list[Node] = []
         stdin = self._parts(command, parts, following, exported=node.type != "command")
         if not command.words:
@@ -123,7 +128,7 @@ class Reading:
     def _parts(self, command: Command, parts: Sequence[Node], following: list[Node], *, exported: bool) -> str:
         """Fills in a command's words and redirections. Gives its input, if that is written here."""
         stdin = HOLE
-        for kind, group in groupby(parts, _kind):
+        for kind, group in groupby(parts, role):
             if kind == "words":
                 command.words += self._fields(list(group))
                 continue
@@ -170,14 +175,16 @@ class Reading:
             target = next((word for word in command.words[1:] if word[:1] != "-"), None)
             fallback = HOLE if command.words[1:] else self._expander.variables["HOME"]
             self._directory = os.path.normpath(os.path.join(self._directory, fallback if target is None else target))
+            command.touch("mention", self._directory)
         elif command.name in programs.SETS_VARIABLES:
-            self._forget(command.words[1:])
+            self._expander.forget(command.words[1:])
         for inner in describe(command, stdin):
             with self._deeper(), self._subshell(command.name not in programs.IN_THIS_SHELL):
                 if isinstance(inner, Script):
                     self._inner_script(inner)
                 else:
                     self._add(inner, stdin)
+        self._written_paths.update(os.path.normpath(touch.path) for touch in command.touches if touch.access == "write")
 
     def _inner_script(self, script: Script) -> None:
         outer, self._parent, self._directory = self._parent, script.like, script.like.directory
@@ -186,8 +193,7 @@ class Reading:
         self._parent = outer
 
     def _could_exist(self, folder: str) -> bool:
-        made = (touch.path for command in self.commands for touch in command.touches if touch.access == "write")
-        return HOLE in folder or os.path.isdir(folder) or folder in map(os.path.normpath, made)
+        return HOLE in folder or folder in self._written_paths or os.path.isdir(folder)
 
     # Words
 
@@ -200,17 +206,11 @@ class Reading:
         else:
             text = self._expander.value(self._marked(value, value)) if value else ""
         self._expander.opaque |= "[" in name
-        # Which of two assignments holds depends on the branches that are taken, so then neither is trusted.
-        if name in self._assigned or not name.isidentifier():
-            self._forget([name.rstrip("+").partition("[")[0]])
-        elif lasting and name != "PWD":
-            self._assigned.add(name)
-            self._expander.variables[name] = text
+        if lasting and name.isidentifier():
+            self._expander.assign(name, text)
+        elif lasting:
+            self._expander.forget([name.rstrip("+").partition("[")[0]])
         return name
-
-    def _forget(self, names: Sequence[str]) -> None:
-        self._assigned.update(names)
-        self._expander.variables.update({name: HOLE for name in names if name != "PWD"})
 
     def _fields(self, nodes: Sequence[Node]) -> list[str]:
         # The grammar splits some words and joins others, so the whole span is read afresh.
@@ -221,11 +221,11 @@ class Reading:
         return self._expander.marked(self._text, span, self._substitute, heredoc=heredoc)
 
     def _substitute(self, start: int) -> tuple[int, str]:
-        if node := _substitution(self._root, start):
+        if node := substitution_at(self._root, start):
             return node.end_byte, self._output(node)
         # The grammar overlooks some, such as one that follows the indent of a here-document.
-        with self._source(self._text[start:]) as root:
-            if node := _substitution(root, 0):
+        with self._source(self._text[start : start + LOOKAHEAD]) as root:
+            if node := substitution_at(root, 0):
                 return start + node.end_byte, self._output(node)
         self._expander.confused = True
         return start + 2, HOLE
@@ -273,29 +273,3 @@ class Reading:
         yield
         if is_one:
             self._directory = directory
-
-
-def _chain(node: Node) -> list[Node]:
-    """The links of a list or pipeline. The grammar nests a list to the left, one level for each `&&`."""
-    links: list[Node] = []
-    while True:
-        first, *rest = [child for child in node.named_children if child.type != "comment"]
-        links += reversed(rest)
-        if first.type != "list":
-            return [first, *reversed(links)]
-        node = first
-
-
-def _kind(part: Node) -> str:
-    if part.type in (*_REDIRECTS, "variable_assignment"):
-        return part.type
-    if part.type.startswith("heredoc_") or part.type in ("comment", "file_descriptor"):
-        return "nothing"
-    statement = part.type in ("list", "pipeline", "subshell", "ERROR") or part.type.endswith(("command", "_statement"))
-    return "statement" if statement else "words"
-
-
-def _substitution(root: Node, start: int) -> Node | None:
-    token = root.descendant_for_byte_range(start, start + 2)
-    node = token and token.parent
-    return node if node and node.type in _SUBSTITUTIONS and node.end_byte > start >= node.start_byte else None

@@ -3,21 +3,25 @@
 import codecs
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from pawl.safety.acts import HOLE
+from pawl.safety.acts import HOLE, TooComplex
 
+# For one command line. What variables, braces and globs would give beyond these stays unknown.
+MAX_VARIABLE_CHARACTERS = 1_000_000
 MAX_BRACE_WORDS = 256
-MAX_GLOB_ENTRIES = 20_000  # For one command line. A glob that would look at more stays unknown.
+MAX_GLOB_ENTRIES = 20_000
+MAX_WORDS = 50_000
 
 # A character that is special because it is unquoted travels as a lone surrogate, which no text holds.
-_SPECIAL = " {},~*?[]"
+_SPECIAL = "  {},~*?[]"
 _MARKS = "".join(chr(0xD800 + n) for n in range(len(_SPECIAL)))
-GAP, OPEN, CLOSE, COMMA, TILDE, STAR, ANY, BRACKET = list(_MARKS[:-1])
+SPLIT, GAP, OPEN, CLOSE, COMMA, TILDE, STAR, ANY, BRACKET = list(_MARKS[:-1])
 QUOTE = "\ud8ff"  # Keeps an empty quoted word from vanishing.
 _MARK = str.maketrans(_SPECIAL + "\t\n", _MARKS + GAP + GAP)
+_MARK_VALUE = str.maketrans(" \t\n*?[", SPLIT * 3 + STAR + ANY + BRACKET)  # It is split after braces are expanded.
 _UNMARK = str.maketrans(_MARKS, _SPECIAL, QUOTE)
 
 _EXPANSIONS = r"""
@@ -42,7 +46,22 @@ class Expander:
         self.opaque = False  # It met arithmetic or `${x...}`, which can run code that no word shows.
         self.confused = False  # It met syntax where the grammar promised a word.
         self._backquoted = backquoted
-        self._entries_left = MAX_GLOB_ENTRIES
+        self._assigned: set[str] = set()
+        self._characters_left, self._entries_left, self._words_left = (
+            MAX_VARIABLE_CHARACTERS,
+            MAX_GLOB_ENTRIES,
+            MAX_WORDS,
+        )
+
+    def assign(self, name: str, value: str) -> None:
+        # Which of two assignments holds depends on the branches that are taken, so then neither is trusted.
+        if name != "PWD":
+            self.variables[name] = HOLE if name in self._assigned else value
+            self._assigned.add(name)
+
+    def forget(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.assign(name, HOLE)
 
     def marked(self, text: str, span: range, substitute: Substitute, *, heredoc: bool = False) -> str:
         """Takes quotes and expansions out of a span of text, and marks what is still special."""
@@ -63,7 +82,8 @@ class Expander:
                     piece = _unescape(piece) + QUOTE
                 case "variable" | "braced":
                     piece = self.variables.get(piece, HOLE)
-                    piece = piece if quoted else piece.translate(_MARK)
+                    self._characters_left -= len(piece)
+                    piece = HOLE if self._characters_left < 0 else piece if quoted else piece.translate(_MARK_VALUE)
                 case "substitution" | "process":
                     at, piece = substitute(token.start())
                 case "backquoted":
@@ -80,8 +100,14 @@ class Expander:
 
     def fields(self, marked: str, directory: str) -> list[str]:
         """The words that a program would be given."""
-        words = (self._tilde(word) for field in marked.split(GAP) for word in _braces(field) if word)
-        return [path for word in words for path in self._glob(word, directory)]
+        paths = []
+        expanded = (text for field in marked.split(GAP) for text in _braces(field))
+        for word in (word for text in expanded for word in text.split(SPLIT) if word):
+            self._words_left -= 1
+            if self._words_left < 0:
+                raise TooComplex(f"has more than {MAX_WORDS:,} words")
+            paths += self._glob(self._tilde(word), directory)
+        return paths
 
     def value(self, marked: str) -> str:
         """The text of an assignment or a here-document, which is neither split nor globbed."""
@@ -127,7 +153,7 @@ def _braces(field: str) -> list[str]:
     if OPEN not in field:
         return [field]
     inside = f"[^{OPEN}{CLOSE}]"
-    waiting, done = [re.sub(rf"{OPEN}\w+\.\.[\w.]+{CLOSE}", HOLE, field)], []
+    waiting, done = [re.sub(rf"{OPEN}\w+\.\.[\w.]+{CLOSE}", HOLE, field)], list[str]()
     while waiting:
         if len(waiting) + len(done) > MAX_BRACE_WORDS:
             return [HOLE]

@@ -1,0 +1,36 @@
+"""`pawl permission explain`: shows which rule decides a command, and where it was set."""
+
+from pathlib import Path
+
+import click
+
+from pawl.app.wiring import guard_for
+from pawl.core.permissions import Need
+from pawl.faces.text import printable
+
+COLOURS = {"allow": "green", "ask": "yellow", "deny": "red"}
+
+
+@click.group()
+def permission() -> None:
+    """Look into the permission rules."""
+
+
+@permission.command()
+@click.argument("command")
+@click.option("--agent", help="Judge by this agent's rules, such as those of `plan`.")
+@click.option("--unsandboxed", is_flag=True, help="Judge a request to run it outside the sandbox.")
+def explain(command: str, agent: str | None, unsandboxed: bool) -> None:
+    """Show what pawl would do with the shell command COMMAND in this folder, and why. Nothing is run."""
+    guard, need = guard_for(Path.cwd(), agent), Need("bash", command, unconfined=unsandboxed)
+    ruling = guard.judge([need])
+    _show(ruling.action, ruling.reason or "No rule stands in its way.")
+    if ruling.always:
+        click.echo(printable(f'"Always" would allow {ruling.permission}: {", ".join(ruling.always)}'))
+    click.echo()
+    for action, reason in dict.fromkeys((finding.action, finding.clause) for finding in guard.findings(need)):
+        _show(action, reason, indent="  ")
+
+
+def _show(action: str, reason: str, indent: str = "") -> None:
+    click.echo(f"{indent}{click.style(f'{action:5}', fg=COLOURS[action], bold=True)}  {printable(reason)}")
