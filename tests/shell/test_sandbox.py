@@ -114,7 +114,7 @@ async def test_the_project_may_lie_in_a_hidden_folder(bench, tmp_path):
 
 async def test_a_guarded_folder_is_read_but_not_written(bench, tmp_path):
     config = put(tmp_path / "config/pawl.json", "{}")
-    bench.confine(guarded=(config.parent, put(bench.root / "pawl.json")))
+    bench.confine(guarded=(config.parent, put(bench.root / ".pawl/pawl.json"), bench.root / ".pawl"))
     assert await bench.succeeds(f"cat {config} && touch file")
     assert not await bench.succeeds(f"echo x > {config} || mv {config.parent} {tmp_path}/other")
 
@@ -197,6 +197,7 @@ async def test_the_projects_secrets_are_hidden_also_when_they_come_later(bench):
     assert "SECRET" not in await bench.run("cat .env; grep -r SECRET .; rm -f .env")
     put(bench.root / "saved").replace(bench.root / ".env")  # As an editor saves.
     assert "SECRET" not in await bench.run("cat .env")
+    assert "sandbox may have blocked" in await bench.run("git init -q; git add -A")
 
 
 @only_bubblewrap

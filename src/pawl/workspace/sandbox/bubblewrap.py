@@ -25,7 +25,9 @@ class Bubblewrap(Sandbox):
         mounts = _mounts(self.with_project_files(secrets))
         devices = [word for path in graphics_devices() for word in ("--dev-bind", path, path)]
         network = [] if self.confinement.network else ["--unshare-net"]
-        return [_program(), *ISOLATION, *network, *mounts, *devices, "--", *argv]
+        # A hard link cannot cross mounts, and uv would warn of that at every install.
+        uv = ["--setenv", "UV_LINK_MODE", self.environment.get("UV_LINK_MODE", "copy")]
+        return [_program(), *ISOLATION, *network, *mounts, *devices, *uv, "--", *argv]
 
     def outdated(self, *, busy: bool) -> bool:
         return self._take_stamp() != self._stamp

@@ -43,11 +43,11 @@ class Landlock(Sandbox):
     def _costs_too_much(self, path: Path) -> bool:
         """Nothing new can be made in a split folder, so a writable one is split only for what needs it."""
         access = self.layout[str(path)]
-        if access == "write" or self.layout.access(str(path.parent)) != "write":
+        if access == "read" and path.parent.is_relative_to(self.root):
+            return not Path(self.home).is_relative_to(self.root)
+        if access != "none" or self.layout.access(str(path.parent)) != "write":
             return False
-        if access == "read":
-            return path.is_relative_to(self.root) and not Path(self.home).is_relative_to(self.root)
-        return path.is_socket() or (path.is_relative_to(f"{self.home}/.cache") and not path.exists())
+        return path.is_socket() or (path.is_relative_to(f"{self.home}/.cache") and not os.path.exists(path))
 
 
 def works() -> bool:

@@ -96,6 +96,8 @@ def _caches(home: str, environment: Mapping[str, str]) -> list[str]:
     for program, names in CACHES.items():
         if which(program, path=environment.get("PATH")):
             paths += [f"{home}/{name}" for name in names]
+    if os.path.isabs(cargo := environment.get("CARGO_HOME", "")):
+        paths += [f"{cargo}/registry", f"{cargo}/git"]
     return _made(*paths)  # The programs could not make them from inside.
 
 

@@ -2,7 +2,13 @@
 
 from pawl.workspace.sandbox.confinement import Confinement
 
-FILE_ERRORS = ("read-only file system", "permission denied", "operation not permitted", "device or resource busy")
+FILE_ERRORS = (
+    "read-only file system",
+    "permission denied",
+    "operation not permitted",
+    "device or resource busy",
+    "can only add regular files",  # Git, of a hidden file.
+)
 FILE_CODES = ("erofs", "eacces", "eperm", "readonly database", "could not write config file")
 NETWORK_ERRORS = ("network is unreachable", "resolve host", "name resolution", "connect", "eai_again", "dns error")
 
@@ -20,6 +26,6 @@ def explain_refusal(output: str, code: int | None, confinement: Confinement) -> 
         return f"The sandbox may have blocked this: in plan mode, commands can write only in $TMPDIR.{network}"
     return (
         "The sandbox may have blocked this. Commands can write only in the project, temporary folders (use mktemp) and "
-        f"package caches, and cannot read credentials or change Git's hooks and config.{network} If the task needs "
-        "more, run it again with `unsandboxed: true`, and the user will be asked."
+        "package caches, and cannot read credentials or .env files, or change Git's hooks and config."
+        f"{network} If the task needs more, run it again with `unsandboxed: true`, and the user will be asked."
     )

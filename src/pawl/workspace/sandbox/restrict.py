@@ -23,8 +23,8 @@ OF_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | RESOLVE_UNIX
 SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
 RIGHTS = {
     "none": READ_DIR,  # Or the folders above a hidden one could not be listed.
-    "read": READ_DIR | READ_FILE | EXECUTE | RESOLVE_UNIX,
-    "write": ALL_OF_VERSION_3,  # Not others' sockets, such as tmux's in /tmp. A domain can always reach its own.
+    "read": READ_DIR | READ_FILE | EXECUTE,
+    "write": ALL_OF_VERSION_3,
 }
 
 PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 22, 38
@@ -71,7 +71,9 @@ def _enter_domain(rules: dict[str, str]) -> None:
         except OSError:
             continue
         mode = os.fstat(target).st_mode
-        rights = RIGHTS[access] & handled & (-1 if stat.S_ISDIR(mode) else OF_FILES)
+        # Of others' sockets, only the system's services: not tmux's in /tmp. A domain can always reach its own.
+        sockets = RESOLVE_UNIX if access != "none" and f"{path}/".startswith("/run/") else 0
+        rights = (RIGHTS[access] | sockets) & handled & (-1 if stat.S_ISDIR(mode) else OF_FILES)
         if rights and not stat.S_ISLNK(mode):
             _libc.syscall(ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, target), 0)  # A failure only grants less.
         os.close(target)

@@ -45,8 +45,7 @@ class Command:
             return "stopped"
         return "killed" if self.code is None else f"exit code {self.code}"
 
-    async def start(self, directory: str, argv: list[str]) -> None:
-        request = b"\0".join(map(os.fsencode, (directory, *argv)))
+    async def start(self, request: bytes) -> None:
         try:
             socket.send_fds(self._runner, [len(request).to_bytes(4)], [self._inlet])
         finally:

@@ -37,11 +37,12 @@ class Keeper:
         except TimeoutError:
             raise ToolFailure(_no_start(f"no answer in {START_SECONDS} s")) from None
 
-    async def start(self, text: str, directory: str, argv: list[str]) -> Command:
+    async def start(self, text: str, request: list[bytes]) -> Command:
+        """`request` is the folder, the program and its arguments."""
         command = Command(text, self._runner(), self._release)
         self.commands.add(command)
         try:
-            await command.start(directory, argv)
+            await command.start(b"\0".join(request))
         except BaseException:
             await command.stop(at_once=True)
             raise

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,6 @@ class Shell:
         self.directory, self.shelf, self.confinement = directory, shelf, confinement
         self.jobs = Jobs()
         self._environment = environment
-        self._bash = ""
         self._sandboxes: dict[Confinement, Sandbox | None] = {}
         self._keepers: dict[Sandbox | None, Keeper] = {}
         self._retired: list[Keeper] = []  # They take no more commands, but still have jobs.
@@ -50,7 +50,8 @@ class Shell:
     async def start(self, text: str, directory: Path, *, unconfined: bool = False) -> "Command":
         if "\0" in text:
             raise ToolFailure("A command cannot hold a NUL character. To make one, use printf '\\0'.")
-        if len(os.fsencode(text)) > MAX_COMMAND:
+        script = text.encode(errors="replace")
+        if len(script) > MAX_COMMAND:
             raise ToolFailure(f"The command is over {MAX_COMMAND:,} bytes. Put it in a file, and run that.")
         if not os.path.isdir(directory):
             raise ToolFailure(f"There is no folder {directory}. Give a `workdir` that exists.")
@@ -58,7 +59,7 @@ class Shell:
             async with self._turn:
                 sandbox = await self._sandbox(unconfined)
                 keeper = await self._keeper(sandbox)
-                command = await keeper.start(text, str(directory), [self._find_bash(), "-c", text])
+                command = await keeper.start(text, [bytes(directory), self._bash, b"-c", script])
         except OSError as error:
             raise ToolFailure(f"The command did not run: {error}.") from None
         command.confinement = sandbox.confinement if sandbox else None
@@ -66,11 +67,12 @@ class Shell:
 
     async def close(self) -> None:
         """Ends every command and job."""
-        keepers, self._keepers, self._retired = [*self._keepers.values(), *self._retired], {}, []
-        await asyncio.gather(*(keeper.close() for keeper in keepers))
-        while self._sandboxes:
-            if sandbox := self._sandboxes.popitem()[1]:
+        async with self._turn:
+            keepers, self._keepers, self._retired = [*self._keepers.values(), *self._retired], {}, []
+            await asyncio.gather(*(keeper.close() for keeper in keepers))
+            for sandbox in filter(None, self._sandboxes.values()):
                 sandbox.close()
+            self._sandboxes.clear()
 
     async def _sandbox(self, unconfined: bool) -> "Sandbox | None":
         from pawl.workspace.sandbox.sandbox import open_sandbox
@@ -103,9 +105,9 @@ class Shell:
         self._keepers[sandbox] = keeper
         return keeper
 
-    def _find_bash(self) -> str:
-        if not self._bash:
-            folders = [*os.get_exec_path(self._environment), "/bin"]
-            paths = (f"{folder}/bash" for folder in folders if os.path.isabs(folder))
-            self._bash = next((path for path in paths if os.access(path, os.X_OK)), "/bin/sh")
-        return self._bash
+    @cached_property
+    def _bash(self) -> bytes:
+        # Never from a relative folder on PATH, which would be the project's.
+        folders = filter(os.path.isabs, [*os.get_exec_path(self._environment), "/bin"])
+        paths = (f"{folder}/bash" for folder in folders)
+        return os.fsencode(next((path for path in paths if os.access(path, os.X_OK)), "/bin/sh"))
