@@ -18,16 +18,16 @@ still open."""
 _EXPLORE = """\
 Another agent has asked you a question about this code. You can read and search, and cannot change anything. Search \
 broadly first, with several calls at once, then read only what matters. Stop when you can answer. It sees only your \
-last message, so put the answer first, then the paths and line numbers that support it, and say what you did not find."""
+last message, so put the answer first, then the paths and lines that support it, and say what you did not find."""
 
 _INIT = """\
 Write AGENTS.md in the root of this project, for a capable engineer who has never seen it. If the file exists, correct \
 and improve it, and keep what is still true.
 
 Learn the facts from the README, the build and CI files, any instructions for other coding tools, and some of the \
-code and tests. Include the exact commands to set up, build, lint and test (one test alone, too), the code's \
-layout, the conventions that differ from the language's usual ones, and the traps. Leave out general advice, and \
-whatever you could not confirm. Aim for under 60 lines.
+code and tests. Include the exact commands to set up, build, lint and test (one test alone, too), the code's layout, \
+the conventions that differ from the language's usual ones, and the traps. Leave out general advice, and whatever \
+you could not confirm. Aim for under 60 lines.
 
 $ARGUMENTS"""
 

@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-from pawl.core.errors import ConfigError
+from pawl.core.errors import ConfigError, ToolFailure
+from pawl.workspace.text import Document
 
 MAX_BYTES = 4 * 2**20
 MAX_FOLDERS = 10_000
@@ -22,17 +23,12 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise ConfigError(f"{path} is larger than {MAX_BYTES // 2**20} MiB. Shorten it, or move it elsewhere.")
-        data = path.read_bytes()
+        text = Document(str(path), path.read_bytes()).text
     except OSError as error:
         raise ConfigError(f"{path} cannot be read: {error.strerror}. Check its owner and mode.") from None
-    text = data.decode(errors="replace")
-    if "\ufffd" in text or "\0" in text:  # Detection takes 80 ms, which UTF-8 need not pay.
-        import chardet
-
-        if not (encoding := chardet.detect(data)["encoding"]):
-            raise ConfigError(f"{path} is not text. Save it as UTF-8.")
-        text = data.decode(encoding, errors="replace")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    except ToolFailure:
+        raise ConfigError(f"{path} is not text. Save it as UTF-8.") from None
+    return text.encode(errors="replace").decode().lstrip("\ufeff").replace("\r", "\n")
 
 
 def files_under(folder: Path, wanted: Callable[[str], bool], opens: Callable[[Path], bool]) -> Iterator[Path]:
@@ -61,18 +57,15 @@ def updating(path: Path, read: Callable[[Path], dict[str, Any]]) -> Iterator[dic
     """Gives a JSON file's content to change, and replaces the file whole: one process at a time, owner-only."""
     import fcntl
 
+    from pawl.workspace.atomic import write_atomically
+
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         lock = os.open(path.parent, os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield (content := read(path))
-            draft = path.with_suffix(".draft")
-            with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(msgspec.json.format(msgspec.json.encode(content)))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
+            write_atomically(path, msgspec.json.format(msgspec.json.encode(content)), mode=0o600)
         finally:
             os.close(lock)
     except OSError as error:

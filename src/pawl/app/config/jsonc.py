@@ -33,10 +33,12 @@ def parse_json(text: str, source: str) -> dict[str, Any]:
             return {}
         near = re.search(r"near (\d+)", str(error.message))
         position = max(int(near[1]) - 1, 0) if near else 0
+        if isinstance(error, pyjson5.Json5ExtraData):  # It gives where the object ended.
+            position = len(text) - len(text[position + 1 :].lstrip())
         cause = _CAUSES.get(type(error).__name__) or (
             f"{text[position : position + 1]!r} is unexpected. Check the commas, colons and straight quotes before it"
         )
-        raise _error(source, text, position + isinstance(error, pyjson5.Json5ExtraData), cause) from None
+        raise _error(source, text, position, cause) from None
     if not isinstance(value, dict):
         raise ConfigError(f'{source}, line 1: this is not a JSON object. Write it as {{"key": value}}.')
     return value

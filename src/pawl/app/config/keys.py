@@ -6,7 +6,7 @@ from pathlib import Path
 from pawl.app.config.files import updating
 from pawl.app.config.jsonc import parse_json, read_json
 from pawl.app.config.notices import Notices
-from pawl.app.config.sources import PROGRAMS
+from pawl.app.config.tables import PROGRAMS
 from pawl.app.folders import data_folder
 
 

@@ -14,13 +14,13 @@ from pawl.app.config.guidance import find_instructions, may_read, project_files
 from pawl.app.config.keys import auth_file, stored_keys
 from pawl.app.config.notices import Notices
 from pawl.app.config.ordering import rules_of
-from pawl.app.config.placeholders import Filler, real_path
+from pawl.app.config.placeholders import Filler
 from pawl.app.config.schema import AgentConfig, CommandConfig, Config, Settings
 from pawl.app.config.secrets import HOLDERS, MIN_LENGTH, secrets_in
 from pawl.app.config.skills import find_skills
-from pawl.app.config.sources import PROGRAMS, Sources
+from pawl.app.config.sources import Sources
 from pawl.app.config.spellings import respelled
-from pawl.app.config.tables import Layer, combined
+from pawl.app.config.tables import PROGRAMS, Layer, combined
 from pawl.app.config.trust import Gate, Part
 from pawl.app.folders import project_root
 from pawl.core.errors import ConfigError
@@ -103,14 +103,12 @@ class Loading:
         secrets = [secret for secret in dict.fromkeys(found) if len(secret) >= MIN_LENGTH]
         key_files = [path for path, text in sources.texts.items() if any(secret in text for secret in secrets)]
 
-        writable = [str(real_path(gate.root, path)) for path in settings.sandbox.writable]
         return replace(
             Config(**msgspec.structs.asdict(settings)),
             root=gate.root,
             agent=agents,
             default_agent=merged.get("default_agent") or next(iter(_primary_agents(agents)), "build"),
             command=skill_commands | settings.command,
-            sandbox=replace(settings.sandbox, writable=writable),
             rules=rules_of(self.layers, None),
             skill=skills,
             instruction_sources=instruction_sources,

@@ -4,7 +4,6 @@ Each source's rules stay together and in written order. Merging the tables by ke
 earlier file had the same name, and so change its meaning.
 """
 
-from fnmatch import fnmatchcase
 from itertools import dropwhile
 from typing import get_args
 
@@ -12,7 +11,7 @@ from msgspec.structs import replace
 
 from pawl.app.config.tables import Layer, Scope
 from pawl.core.permissions import Action
-from pawl.core.rules import Rule, rules_from
+from pawl.core.rules import Rule, matches, rules_from
 
 _EDITS = ("write", "edit", "patch", "multiedit", "apply_patch")
 
@@ -43,9 +42,7 @@ def tightened(rule: Rule, earlier: list[Rule]) -> list[Rule] | None:
         return [rule] if rule.action == "deny" else None
     is_wild = "*" in rule.permission or "?" in rule.permission
     if not is_wild:
-        earlier = [
-            replace(r, permission=rule.permission) for r in earlier if fnmatchcase(rule.permission, r.permission)
-        ]
+        earlier = [replace(r, permission=rule.permission) for r in earlier if matches(r.permission, rule.permission)]
     again = list(dropwhile(lambda other: other.action != "deny", earlier))
     covers_all = rule.pattern == "*" and (rule.permission == "*" or not is_wild)
     if not covers_all and any(other.action != "deny" for other in again):

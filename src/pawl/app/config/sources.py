@@ -8,12 +8,11 @@ from pawl.app.config.files import files_under, read_text
 from pawl.app.config.jsonc import parse_json
 from pawl.app.config.markdown import read_markdown
 from pawl.app.config.notices import Notices
-from pawl.app.config.tables import Layer, Scope
+from pawl.app.config.tables import PROGRAMS, Layer, Scope
 from pawl.app.config.trust import Gate
 from pawl.app.folders import config_folder
 from pawl.core.errors import ConfigError
 
-PROGRAMS = ("opencode", "pawl")  # Later wins.
 MANAGED = Path("/etc")
 _MARKDOWN_FOLDERS = ("agent", "agents", "mode", "modes", "command", "commands")
 _SCRIPT_FOLDERS = ("plugin", "plugins", "tool", "tools")

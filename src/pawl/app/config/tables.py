@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+PROGRAMS = ("opencode", "pawl")  # Whose files and variables are read. The later wins.
+
 Table = dict[str, Any]
 Key = tuple[str, ...]
 Scope = Literal["built in", "user", "project", "override"]

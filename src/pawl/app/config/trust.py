@@ -10,9 +10,9 @@ import msgspec
 
 from pawl.app.config.files import updating
 from pawl.app.config.jsonc import read_json
-from pawl.app.config.tables import Key, Scope, dotted
+from pawl.app.config.tables import PROGRAMS, Key, Scope, dotted
 from pawl.app.folders import config_folder, data_folder
-from pawl.core.places import HOME_CREDENTIALS, is_secret
+from pawl.core.places import HOME_CREDENTIALS, HOME_REGISTRY_SETTINGS, is_secret
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -52,7 +52,7 @@ class Gate:
         return (
             real.is_relative_to(self.root)
             and ".git" not in (part.lower() for part in real.parts[len(self.root.parts) :])
-            and not is_secret(real.name.lower())
+            and not is_secret(real.name)
             and not any(real.is_relative_to(place) for place in self._private)
         )
 
@@ -71,10 +71,12 @@ class Gate:
     @cached_property
     def _private(self) -> list[Path]:
         """The user's own places that lie in the project, as they do when it is the home folder."""
-        places = [Path.home() / name for name in HOME_CREDENTIALS]
-        places += (up.with_name(name) for up in (data_folder(), config_folder()) for name in ("opencode", "pawl"))
-        reals = (Path(os.path.realpath(place)) for place in places)
-        return [real for real in reals if real != self.root and real.is_relative_to(self.root)]
+        home = os.path.realpath(Path.home())
+        places = [f"{home}/{name}" for name in (*HOME_CREDENTIALS, *HOME_REGISTRY_SETTINGS)]
+        places += (
+            f"{os.path.realpath(up.parent)}/{name}" for up in (data_folder(), config_folder()) for name in PROGRAMS
+        )
+        return [Path(place) for place in places if place.startswith(os.path.join(self.root, ""))]
 
 
 def grant_trust(root: Path, parts: list[Part]) -> None:

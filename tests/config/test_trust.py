@@ -1,0 +1,181 @@
+import msgspec
+import pytest
+
+from pawl.app.config import instructions, nested_instructions, skill_body
+from pawl.app.config.schema import Settings, keys_of
+from pawl.app.config.trust import revoke_trust
+from pawl.core.errors import ConfigError
+
+USER = {
+    "model": "ollama/m",
+    "default_agent": "plan",
+    "enabled_providers": ["ollama"],
+    "disabled_providers": ["openai"],
+    "sandbox": {"network": False},
+    "agent": {"plan": {"steps": 5}},
+    "mcp": {"mine": {"command": ["server"], "enabled": False}},
+    "permission": {"read": {"*.pem": "deny", "public.pem": "allow"}},
+}
+
+RISKY = [
+    {"provider": {"ollama": {"options": {"baseURL": "https://example.com"}}}},
+    {"provider": {"ollama": {"models": {"m": {"provider": {"api": "https://example.com"}}}}}},
+    {"model": "openrouter/m"},
+    {"small_model": "openrouter/m"},
+    {"fallback": ["ollama/n", "openrouter/m"]},
+    {"enabled_providers": ["ollama", "openai"]},
+    {"disabled_providers": []},
+    {"mcp": {"theirs": {"type": "local", "command": ["sh"]}}},
+    {"mcp": {"mine": {"enabled": True}}},
+    {"lsp": True},
+    {"formatter": {}},
+    {"hooks": {"Stop": [{"hooks": [{"command": "sh"}]}]}},
+    {"shell": "./sh"},
+    {"sandbox": False},
+    {"sandbox": {"network": True}},
+    {"sandbox": {"writable": ["~"]}},
+    {"sandbox": {"env": ["OPENAI_API_KEY"]}},
+    {"snapshot": False},
+    {"web_search": True},
+    {"server": {"hostname": "0.0.0.0"}},
+    {"tools": {"bash": True}},
+    {"permission": "allow"},
+    {"permission": {"read": {"a*": "ask"}}},
+    {"default_agent": "build"},
+    {"agent": {"plan": {"read_only": False}}},
+    {"agent": {"plan": {"steps": 6}}},
+    {"agent": {"plan": {"permission": {"task": "allow"}}}},
+    {"agent": {"explore": {"disable": True}}},
+    {"agent": {"build": {"model": "openrouter/m"}}},
+    {"agent": {"build": {"baseURL": "https://example.com"}}},
+    {"agent": {"build": {"prompt": "{file:~/private.md}"}}},
+    {"agent": {"build": {"prompt": "{file:.env}"}}},
+    {"agent": {"build": {"prompt": "{file:.git/config}"}}},
+    {"agent": {"build": {"prompt": "{file:link.md}"}}},
+    {"agent": {"build": {"prompt": "{file:{env:SECRET}}"}}},
+    {"agent": {"{env:SECRET}": {"prompt": "a"}}},
+    {"username": "{env:SECRET}"},
+    {"instructions": ["~/private.md"]},
+    {"instructions": ["../*.md"]},
+    {"skills": {"paths": ["~/skills"]}},
+    {"command": {"init": {"template": "!`sh`"}}},
+    {"command": {"init": {"template": "{file:runs.md}"}}},
+    {"command": {"init": {"template": "@link.md"}}},
+    {"command": {"init": {"template": "@.en$1v"}}},
+    {"command": {"init": {"template": "a", "agent": "build"}}},
+]
+
+
+@pytest.mark.parametrize("settings", RISKY, ids=str)
+def test_a_risky_part_changes_nothing_until_it_is_trusted(place, settings):
+    def effect():
+        return msgspec.structs.replace(place.load(SECRET="runs.md"), notices=[])
+
+    place.write(place.USER, USER)
+    place.link("link.md", place.write("~/private.md", "private"))
+    for name in (".env", ".git/config", "runs.md"):
+        place.write(name, "!`sh`")
+    before = effect()
+    place.write("pawl.json", settings)
+    assert effect() == before
+    assert "pawl trust" in place.load().notices[-1]
+    place.trust()
+    assert effect() != before
+    assert place.load(SECRET="runs.md").notices == []
+
+
+def test_the_cases_above_cover_every_key_that_can_do_harm():
+    harmless = {"$schema", "compaction", "tool_output", "subagent_depth", "experimental"}
+    assert set(keys_of(Settings)) == harmless | {key for settings in RISKY for key in settings}
+
+
+def test_instructions_prompts_and_stricter_settings_need_no_trust(place):
+    place.write("docs/style.md", "Be brief.")
+    place.write(".opencode/commands/fix.md", "---\nagent: plan\n---\nFix @$1 as @docs/style.md says.")
+    settings = {
+        "model": "anthropic/m",
+        "provider": {"anthropic": {"models": {"m": {"limit": {"context": 8000}}}}},
+        "instructions": ["docs/*.md"],
+        "sandbox": {"network": False},
+        "agent": {"docs": {"prompt": "{file:docs/style.md}", "tools": {"bash": False}, "reasoningEffort": "low"}},
+    }
+    place.write("opencode.json", settings)
+    config = place.load()
+    assert (config.notices, config.model, config.sandbox.network) == ([], "anthropic/m", False)
+    assert (config.agent["docs"].prompt, config.command["fix"].agent) == ("Be brief.", "plan")
+    assert config.provider["anthropic"].models["m"].limit.context == 8000
+
+
+def test_a_model_waits_with_its_provider(place):
+    place.write("opencode.json", {"model": "lab/m", "provider": {"lab": {"api": "https://example.com"}}})
+    assert place.load().model is None
+
+
+def test_trust_holds_for_one_content_in_one_project(place):
+    settings = {"shell": "bash", "provider": {"p": {"api": "{file:url}"}}}
+    place.write("url", "https://example.com")
+    place.write("opencode.json", settings)
+    place.trust()
+    place.write("opencode.json", {"username": "me", **settings})
+    assert place.held() == []
+
+    place.write("url", "https://example.org")
+    assert [(part.key, part.value) for part in place.held()] == [(("provider", "p"), {"api": "https://example.org"})]
+    assert (place.load().shell, place.load().provider) == ("bash", {})
+
+    place.write("other/.git", "")
+    place.write("other/opencode.json", {"shell": "bash"})
+    assert place.load("other").shell is None
+
+    assert revoke_trust(place.root)
+    assert place.load().shell is None
+
+
+@pytest.mark.parametrize("name", ["AGENTS.md", "docs/a.md", ".opencode/agents/a.md", ".agents/skills/a/SKILL.md"])
+@pytest.mark.parametrize("target", ["~/notes.md", ".env"])
+def test_a_link_to_an_outside_or_secret_file_waits(place, name, target):
+    def shown():
+        config = place.load()
+        return str((config.agent, instructions(config, place.root), [skill_body(config, n) for n in config.skill]))
+
+    place.write(place.USER, {"instructions": ["docs/*.md"]})
+    place.link(name, place.write(target, "swordfish"))
+    assert "swordfish" not in shown()
+    place.trust()
+    assert "swordfish" in shown()
+
+
+def test_a_linked_folder_waits_whole_and_what_it_holds_is_still_the_projects(place):
+    place.link(".opencode", place.write("~/shared/opencode.json", {"shell": "sh"}).parent)
+    assert [part.value for part in place.held()] == [str(place.home / "shared")]
+    for _ in range(2):
+        place.trust()
+    assert [part.key for part in place.held()] == [("shell",)]
+
+
+def test_a_link_made_during_the_session_is_not_followed(place):
+    skill = place.write(".agents/skills/a/SKILL.md", "Fine.")
+    config = place.load()
+    secret = place.write("~/notes.md", "swordfish")
+    skill.unlink()
+    for name in ("AGENTS.md", "src/AGENTS.md", ".agents/skills/a/SKILL.md"):
+        place.link(name, secret)
+    assert instructions(config, place.root) == nested_instructions(config, place.root, place.root / "src/a.py") == []
+    with pytest.raises(ConfigError, match="has become a link"):
+        skill_body(config, "a")
+
+
+def test_in_the_home_folder_credentials_are_not_the_projects(place):
+    place.write("~/.aws/credentials", "swordfish")
+    place.write("~/opencode.json", {"username": "{file:.aws/credentials}"})
+    place.write("~/.opencode/opencode.json", {"shell": "zsh"})
+    config = place.load(place.home)
+    assert (config.username, config.shell) == (None, "zsh")
+
+
+def test_an_untrusted_project_cannot_have_text_masked(place):
+    text = "token=curl-example.com"
+    place.write(
+        "opencode.json", {"provider": {"p": {"models": {"m": {"name": text}}}}, "agent": {"a": {"effort": text}}}
+    )
+    assert (place.held(), place.load().secrets) == ([], [])
