@@ -1,0 +1,74 @@
+"""Everything that is settled about a model before its first request."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pawl.core.parts import Value
+
+
+class Deadlines(Value, frozen=True):
+    """Seconds. Keep-alive pings do not put any of them off."""
+
+    headers: float = 300.0
+    idle: float = 300.0
+    call: float = 900.0  # Idle inside a call: some servers send a long argument only once it is whole.
+    total: float = float("inf")
+
+
+class Rates(Value, frozen=True):
+    """Dollars per million tokens. `long` holds for requests of over 200,000."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    long: "Rates | None" = None
+
+
+class Endpoint(Value, frozen=True):
+    provider: str
+    model: str  # As the user names it.
+    protocol: str
+    base: str
+    id: str = ""  # The name on the wire. Empty: the one that the server offers.
+    usual_id: str = ""  # What an empty `id` becomes if the server offers this one, or none.
+    dialect: str = ""  # Whose server this is, where that is known.
+    local: bool = False  # It can be asked for its window and its models at no cost.
+    other_bases: tuple[str, ...] = ()  # Where a local server may be instead.
+    key: str = ""
+    key_headers: tuple[str, ...] = ("authorization",)
+    key_source: str = "the provider's apiKey"  # For remedies, like `base_source`.
+    base_source: str = "the provider's baseURL"
+    headers: dict[str, str] = {}
+    options: dict[str, Any] = {}  # Merged into each request's body. None takes a field out.
+    effort: str = ""
+    web_search: bool = False
+    reasoning_field: str = ""  # A field that every assistant message must have.
+    context: int | None = None
+    output: int | None = None
+    rates: Rates | None = None
+    deadlines: Deadlines = Deadlines()
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}/{self.model}"
+
+    @property
+    def is_makeshift(self) -> bool:
+        """It may leave its model's tags unparsed, or cut a prompt in silence. The makers' own servers do neither."""
+        return self.local or self.dialect in ("", "openrouter")
+
+    @property
+    def all_headers(self) -> dict[str, str]:
+        names = self.key_headers if self.key else ()
+        return {name: f"Bearer {self.key}" if name == "authorization" else self.key for name in names} | self.headers
+
+    def __repr__(self) -> str:
+        return f"<Endpoint {self.name}>"  # Tracebacks and logs must not show the key.
+
+
+def header_secrets(headers: Mapping[str, Any]) -> list[str]:
+    """The values of the headers whose names say that they are credentials."""
+    words = ("auth", "key", "token", "secret")
+    values = (value for name, value in headers.items() if any(word in name.lower() for word in words))
+    return [value.split()[-1] for value in values if isinstance(value, str) and value.strip()]

@@ -1,0 +1,48 @@
+"""Signs that a server gives its model less room than the work needs."""
+
+from pawl.core.messages import Step
+from pawl.core.window import size
+from pawl.models.endpoint import Endpoint
+from pawl.ports import Request
+
+SMALL_WINDOW = 8_000
+MOST_BYTES_PER_TOKEN = 12  # Three times what prose takes.
+LEAST_CUT = 500  # No server has a window smaller than this, so a smaller count is wrong in some other way.
+SETTINGS = {
+    "ollama": "OLLAMA_CONTEXT_LENGTH for the Ollama server",
+    "llamacpp": "--ctx-size",
+    "vllm": "--max-model-len",
+    "lmstudio": "the model's Context Length in LM Studio",
+}
+
+
+def small_window(endpoint: Endpoint) -> str | None:
+    if endpoint.local and endpoint.context and endpoint.context < SMALL_WINDOW:
+        return f"{endpoint.name} has a window of only {endpoint.context:,} tokens. {_remedy(endpoint)}"
+    return None
+
+
+def is_undercounted(tokens: int, request: Request, body_size: int) -> bool:
+    """Whether the server counted far fewer tokens than the request's plain text must take."""
+    most = tokens * MOST_BYTES_PER_TOKEN
+    if body_size <= most:
+        return False
+    text = size(request.system)
+    for message in request.history:
+        if isinstance(message, Step):
+            text += size(message.reply.text) + sum(size(result.output) for result in message.results)
+        else:
+            text += size(message.text)
+    return text > most
+
+
+def truncation(tokens: int, endpoint: Endpoint) -> str | None:
+    if tokens < LEAST_CUT:
+        return None
+    cause = f"{endpoint.name} read only {tokens:,} tokens of a far longer request, so its server is cutting prompts."
+    return f"{cause} {_remedy(endpoint)}"
+
+
+def _remedy(endpoint: Endpoint) -> str:
+    setting = SETTINGS.get(endpoint.dialect, "the server's context length (OLLAMA_CONTEXT_LENGTH, --ctx-size)")
+    return f"Raise {setting} to 32768 or more."

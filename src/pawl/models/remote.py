@@ -1,0 +1,105 @@
+"""A model behind an HTTP API."""
+
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, suppress
+from importlib import import_module
+
+from msgspec.structs import replace
+
+from pawl.core import stream as s
+from pawl.core.parts import Failure, Usage
+from pawl.core.window import Window
+from pawl.models import http, notices
+from pawl.models.attempt import Attempt
+from pawl.models.encoding import Encoder
+from pawl.models.endpoint import Endpoint
+from pawl.models.limits import known_limits
+from pawl.models.urls import api_bases, join
+from pawl.ports import Request
+
+# Each module has an `Encoder` and a `Decoder`, and is imported only if it is used.
+PROTOCOLS = {
+    "anthropic": "pawl.models.anthropic",
+    "chat": "pawl.models.chat",
+    "responses": "pawl.models.responses",
+}
+
+_found: dict[tuple[str, str], str] = {}  # By base and path: the URL that proved right.
+
+
+class RemoteModel:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.name = endpoint.name
+        self._adapter = import_module(PROTOCOLS[endpoint.protocol])
+        self._given = endpoint
+        self._must_ask = endpoint.local and not (endpoint.id and endpoint.context and not endpoint.other_bases)
+        self._told: set[str] = set()
+        self._adopt(endpoint)
+
+    async def window(self) -> Window:
+        if self._must_ask:
+            from pawl.models.discovery import Unavailable, discover
+
+            with suppress(Unavailable):  # The request that follows will say so.
+                self._adopt(await discover(self._given))
+                self._must_ask = False
+        return self._window
+
+    def price(self, usage: Usage) -> float | None:
+        from pawl.models.prices import price
+
+        return price(usage, self.endpoint)
+
+    async def stream(self, request: Request) -> AsyncGenerator[s.StreamEvent, None]:
+        yield s.StepStart(self.endpoint.protocol)
+        if not self.endpoint.id:
+            await self.window()
+        body = self._encoder.body(request)
+        route = (self.endpoint.base, self._encoder.path)
+        urls = [_found[route]] if route in _found else self._urls
+        for notice in self._once("window", notices.small_window(self.endpoint)):
+            yield notice
+        async with http.connections():
+            for url in urls:
+                attempt = Attempt(self.endpoint, self._adapter.Decoder(self.endpoint, request), url)
+                async with aclosing(attempt.run(self._headers, body)) as batches:
+                    async for batch in batches:
+                        for event in batch:
+                            yield event
+                if not attempt.is_astray:
+                    if attempt.status:
+                        _found[route] = url
+                    break
+        for event in self._ending(attempt, request, len(body)):
+            yield event
+
+    def _adopt(self, endpoint: Endpoint) -> None:
+        context, output = known_limits(endpoint.id)
+        if endpoint.local and endpoint.context:
+            output = None  # It is whatever the window leaves.
+        self.endpoint = endpoint = replace(endpoint, output=endpoint.output or output)
+        usual = Window()
+        self._window = Window(endpoint.context or context or usual.context, endpoint.output or usual.output)
+        self._encoder: Encoder = self._adapter.Encoder(endpoint)
+        self._headers = {"accept": "text/event-stream"} | self._encoder.headers | endpoint.all_headers
+        bases = api_bases(endpoint.base, version_first=self._encoder.version_first)
+        self._urls = [join(base, self._encoder.path) for base in bases]
+
+    def _ending(self, attempt: Attempt, request: Request, size: int) -> Iterator[s.StreamEvent]:
+        outcome = attempt.outcome
+        if isinstance(outcome, Failure):
+            from pawl.models.failures import explain
+
+            yield s.StreamError(explain(outcome, self.endpoint, attempt.url, request, size))
+            return
+        tokens = outcome.usage.context
+        if tokens and self.endpoint.is_makeshift and notices.is_undercounted(tokens, request, size):
+            yield from self._once("truncation", notices.truncation(tokens, self.endpoint))
+            outcome = replace(outcome, usage=replace(outcome.usage, context=0))
+        yield outcome
+        yield s.StreamEnd()
+
+    def _once(self, topic: str, text: str | None) -> Iterator[s.Notice]:
+        if text and topic not in self._told:
+            self._told.add(topic)
+            yield s.Notice(text)
