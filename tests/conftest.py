@@ -1,4 +1,6 @@
+import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -43,3 +45,42 @@ def trial():
     """The installed command, a scripted model, a scratch repository and a scratch home folder."""
     with Trial(Pawl()) as trial:
         yield trial
+
+
+class Command:
+    """The installed `pawl`, in a scratch project, pointed at `server` by Anthropic's two variables."""
+
+    def __init__(self, project, server):
+        self.project, self.server = project, server
+        self.env = {"ANTHROPIC_API_KEY": "sk-dummy-0123456789abcdef", "ANTHROPIC_BASE_URL": server.url}
+
+    def play(self, *replies):
+        self.server.play(iter(replies))
+
+    def write(self, name, content):
+        path = self.project / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def configure(self, **settings):
+        self.write(Path.home() / ".config/pawl/pawl.json", json.dumps(settings))
+
+    def start(self, *args, **options):
+        env = {"HOME": os.environ["HOME"], "PATH": os.environ["PATH"], "LANG": "C.UTF-8", **self.env}
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen([os.environ["PAWL"], *args], cwd=self.project, env=env, **pipes | options)
+
+    def __call__(self, *args, input=None, code=0):
+        """Runs it to its end, and checks the exit code, and that nothing was invalid or crashed."""
+        process = self.start(*args, stdin=subprocess.DEVNULL if input is None else subprocess.PIPE)
+        out, err = (data.decode() for data in process.communicate(input))
+        assert (process.returncode, "Traceback" in err, self.server.violations) == (code, False, []), err
+        return subprocess.CompletedProcess(args, process.returncode, out, err)
+
+
+@pytest.fixture
+def pawl(tmp_path_factory, server):
+    command = Command(tmp_path_factory.mktemp("project"), server)
+    command.write("package.json", '{"name": "lantern-fish"}\n')
+    return command

@@ -81,6 +81,8 @@ class World:
     def judge(self, needs):
         if needs[0].permission == "doom_loop":
             return Ruling("ask", "doom_loop")
+        if self.habit:
+            return Ruling("allow")
         return Ruling(self.random.choices(["allow", "ask", "deny"], [20, 3, 1])[0], built_in=self.random.random() < 0.5)
 
     def remember(self, ruling):
@@ -193,7 +195,7 @@ class Model:
             return
         events, finish = world.reply(request, self.name)
         events = [pawl.StepStart("anthropic"), *events, StepFinish(finish, Usage(context=random.choice([0, tokens])))]
-        if random.random() < 0.2:
+        if random.random() < 0.2 and not world.habit:  # No fault may end a loop that the guard has missed.
             signed = any(
                 isinstance(p, Reasoning) for s in request.history if isinstance(s, Step) for p in s.reply.parts
             )

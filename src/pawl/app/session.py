@@ -33,7 +33,7 @@ class AgentSession(Session):
         last = recorder.transcript.facts.agent
         self.agent = project.agent(options.agent or (last if last in project.config.agent else None))
         self.guard = project.guard(self.agent, options.rules)
-        self.shelf = FolderShelf(output_folder() / journal.id)
+        self.shelf = FolderShelf(output_folder() / journal.id, recorder.mask)
         self.files = Files(project.directory, project.root)
         self.shell = Shell(project.directory, self.shelf, project.child_env, project.confinement(self.agent))
         self.snapshots = project.snapshots()

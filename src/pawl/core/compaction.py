@@ -55,8 +55,7 @@ class Plan:
     def cleared(self, facts: Facts) -> tuple[list[Message], Facts]:
         """The way that needs no model: old output becomes stubs and, if that is too little, old steps go."""
         older = [clear(message, self._keep) for message in self.older]
-        few_prompts = sum(isinstance(message, Prompt) for message in older) < 2
-        if sum(map(weigh, older + self.tail)) <= self.room * CLEARED or (few_prompts and not self.worth_a_summary):
+        if not older or sum(map(weigh, older + self.tail)) <= self.room * CLEARED:
             return without_signatures(older + self.tail), facts
         return self.summarised(facts.summary, facts)
 

@@ -23,7 +23,7 @@ class TerminalApprover:
     async def __call__(self, question: Question) -> Answer:
         ruling, err = question.ruling, self._outbox.err
         err(printable(f"\n{question.tool} needs the permission `{ruling.permission}`. {ruling.reason}"), "yellow")
-        err("\n".join(f"  {line}" for line in printable(question.detail).split("\n")))
+        err("\n".join(f"  {line}" for line in printable(question.detail).split("\n")), None)
         always = printable(f", [a]lways ({', '.join(ruling.always)})") if ruling.always else ""
         match (
             line := (await self._read(f"Allow it? [y]es{always}, [n]o, or say what to do instead: ")).strip()

@@ -15,15 +15,26 @@ class Outbox:
     def __init__(self) -> None:
         self.terminal = os.isatty(STDERR)
         self._colour = self.terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        self._mid_line = False
+        self._interleaved = False
+        with suppress(OSError):
+            self._interleaved = os.path.sameopenfile(STDOUT, STDERR)
         self._queue: SimpleQueue[tuple[int, str] | None] = SimpleQueue()
         self._thread = threading.Thread(target=self._drain, daemon=True)
         self._thread.start()
 
     def out(self, text: str) -> None:
-        self._queue.put((STDOUT, text))
+        if text:
+            self._queue.put((STDOUT, text))
+            self._mid_line = not text.endswith("\n")
 
-    def err(self, text: str, colour: str | None = None, end: str = "\n") -> None:
+    def end_line(self) -> None:
+        self.out("\n" * self._mid_line)
+
+    def err(self, text: str, colour: str | None = "dim", end: str = "\n") -> None:
         """`colour` is one of click's, or "dim"."""
+        if self._interleaved:
+            self.end_line()
         if colour and self._colour:
             text = click.style(text, dim=True) if colour == "dim" else click.style(text, fg=colour)
         self._queue.put((STDERR, text + end))

@@ -20,7 +20,6 @@ class Printer:
     def __init__(self, outbox: Outbox, *, thinking: bool = False) -> None:
         self._outbox, self._thinking = outbox, thinking
         self._names: dict[str, str] = {}
-        self._mid_line = False
         self._model = ""
         self._countdown: asyncio.TimerHandle | None = None
 
@@ -30,11 +29,10 @@ class Printer:
             self._countdown = None
             self._outbox.err("")
         match event:
-            case TextDelta(text=text) if text:
-                self._outbox.out(printable(text))
-                self._mid_line = not text.endswith("\n")
+            case TextDelta():
+                self._outbox.out(printable(event.text))
             case TextEnd():
-                self._end_line()
+                self._outbox.end_line()
             case CallMoved():
                 self._call(event)
             case Result():
@@ -44,26 +42,26 @@ class Printer:
             case ReasoningEnd() if self._thinking:
                 self._outbox.err("")
             case ToolCall(by_provider=True):
-                self._progress(one_line(f"→ {event.name} {event.arguments} (run by the provider)"))
+                self._outbox.err(one_line(f"→ {event.name} {event.arguments} (run by the provider)"))
             case Retrying() if self._outbox.terminal:
                 self._count_down(event, event.delay)
             case Retrying():
-                self._progress(describe.retrying(event, event.delay), "yellow")
+                self._outbox.err(describe.retrying(event, event.delay), "yellow")
             case Notice():
-                self._progress(printable(event.text), "yellow")
+                self._outbox.err(printable(event.text), "yellow")
             case Compact(reason="full" | "overflow"):
-                self._progress("The window is filling up.")
+                self._outbox.err("The window is filling up.")
             case Compacted():
-                self._progress(describe.compacted(event))
+                self._outbox.err(describe.compacted(event))
             case Switched():
-                self._progress(one_line(f"{'Going on with' if self._model else 'Model:'} {event.model}"))
+                self._outbox.err(one_line(f"{'Going on with' if self._model else 'Model:'} {event.model}"))
                 self._model = event.model
             case Stopped(reason=reason) if reason != "done":
-                self._progress(describe.stopped(event), "yellow" if reason == "interrupted" else "red")
+                self._outbox.err(describe.stopped(event), "yellow" if reason == "interrupted" else "red")
 
     def _call(self, call: CallMoved) -> None:
         if call.state == "running":
-            self._progress(one_line(f"→ {call.name} {call.title}"))
+            self._outbox.err(one_line(f"→ {call.name} {call.title}"))
         elif call.state == "failed":
             self._names[call.key] = call.name
         elif call.state == "settled":
@@ -72,18 +70,9 @@ class Printer:
     def _result(self, result: Result) -> None:
         if result.outcome in ("error", "denied", "repeated"):
             call = one_line(f"{self._names.get(result.key, '')} {result.title}", 60)
-            self._progress(f"✗ {call}: {one_line(result.output, 240)}", "yellow")
+            self._outbox.err(f"✗ {call}: {one_line(result.output, 240)}", "yellow")
 
     def _count_down(self, event: Retrying, left: float) -> None:
         line = describe.retrying(event, left)[-shutil.get_terminal_size().columns + 1 :]
         self._outbox.err(CLEAR_LINE + line, "yellow", end="")
         self._countdown = asyncio.get_running_loop().call_later(1, self._count_down, event, max(left - 1, 0))
-
-    def _progress(self, line: str, colour: str = "dim") -> None:
-        self._end_line()
-        self._outbox.err(line, colour)
-
-    def _end_line(self) -> None:
-        if self._mid_line:
-            self._outbox.out("\n")
-            self._mid_line = False

@@ -1,0 +1,63 @@
+import signal
+import subprocess
+import time
+
+import pytest
+
+from gauntlet.script import edit, shell
+
+
+@pytest.fixture(params=["in Git", "outside Git"])
+def two_turns(request, pawl):
+    pawl.write("a.txt", "one\n")
+    pawl.write("b.txt", "mine\n")
+    if request.param == "in Git":
+        subprocess.run(["git", "init", "-q"], cwd=pawl.project, check=True)
+    pawl.play([edit("a.txt", "one", "two")])
+    pawl("run", "First turn")
+    pawl.play([shell("echo three > a.txt; echo new > c.txt")])
+    pawl("run", "-c", "Second turn")
+
+
+def files(pawl):
+    return {path.stem: path.read_text().strip() for path in pawl.project.glob("*.txt")}
+
+
+def test_undo_and_redo_go_a_turn_at_a_time_and_spare_the_users_files(pawl, two_turns):
+    pawl.write("b.txt", "still mine\n")
+    assert "-two\n+three\n" in pawl("diff").stdout
+    assert "-one\n+three\n" in pawl("diff", "--all").stdout
+    assert "Second turn" in pawl("undo").stdout
+    assert files(pawl) == {"a": "two", "b": "still mine"}
+    pawl("undo")
+    assert files(pawl) == {"a": "one", "b": "still mine"}
+    assert "nothing to undo" in pawl("undo", code=1).stderr
+    pawl("redo")
+    pawl("redo")
+    assert files(pawl) == {"a": "three", "b": "still mine", "c": "new"}
+
+
+def test_the_conversation_goes_back_too_and_a_new_prompt_ends_redo(pawl, two_turns):
+    pawl("undo")
+    pawl("run", "-c", "Another way")
+    assert pawl.server.turns[-1].texts("user") == ["First turn", "Another way"]
+    assert "nothing to redo" in pawl("redo", code=1).stderr
+
+
+def test_a_conflict_is_reported_and_not_overwritten(pawl, two_turns):
+    pawl.write("a.txt", "the user's own\n")
+    pawl.env = {}  # Undo needs no key.
+    assert "left      a.txt" in pawl("undo", code=1).stdout
+    assert files(pawl) == {"a": "the user's own", "b": "mine"}
+
+
+@pytest.mark.parametrize(("flags", "code", "left"), [([], 1, {"a": "half"}), (["--all"], 0, {})])
+def test_changes_around_a_crash_may_be_the_users_and_go_only_when_asked(pawl, flags, code, left):
+    pawl.play([shell("echo half > a.txt; sleep 60")])
+    process = pawl.start("run", "Go")
+    while files(pawl) != {"a": "half"}:
+        time.sleep(0.01)
+    process.send_signal(signal.SIGKILL)
+    process.wait()
+    pawl("undo", *flags, code=code)
+    assert files(pawl) == left
