@@ -50,6 +50,6 @@ class Edit(ChangingTool[EditArgs]):
     def report(self, changes: Sequence[Change]) -> Output:
         (change,) = changes
         patch = change.diff.unified(DIFF_ROOM)
-        counts = {"additions": change.diff.additions, "deletions": change.diff.deletions}
-        details = {"diff": patch, "filediff": {"file": change.path, "patch": patch, **counts}, "diagnostics": {}}
+        filediff = {"file": change.path, "patch": patch, **change.diff.counts}
+        details = {"diff": patch, "filediff": filediff, "diagnostics": {}}
         return Output(f"Edited {self.files.name(change.path)} ({tally(change)}).", details)

@@ -12,6 +12,16 @@ def write_atomically(path: str | os.PathLike[str], data: bytes, *, mode: int = 0
         draft.commit()
 
 
+def check_writable(path: str) -> os.stat_result:
+    """A rename would go round a file's own protection, and so would root."""
+    status = os.stat(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "Not a regular file", path)
+    if not status.st_mode & 0o222 or not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, "The file is read-only", path)
+    return status
+
+
 def spare_name(path: str) -> str:
     return os.path.join(os.path.dirname(path), f".pawl-{os.urandom(6).hex()}.tmp")
 
@@ -61,16 +71,11 @@ class Draft:
 
     def _prepare(self, mode: int, like: str | None) -> None:
         try:
-            status = os.stat(self._path)
+            status = check_writable(self._path)
         except FileNotFoundError:
             self._make_folders()
             self._write_copy(0o600 if like else mode, like)
             return
-        if not stat.S_ISREG(status.st_mode):
-            raise OSError(errno.EINVAL, "Not a regular file", self._path)
-        # A rename would go round the file's own protection, and so would root.
-        if not status.st_mode & 0o222 or not os.access(self._path, os.W_OK):
-            raise PermissionError(errno.EACCES, "The file is read-only", self._path)
         try:
             self._in_place = not self._write_copy(0o600, self._path) or status.st_nlink > 1
         except PermissionError:  # The file may be written, but not its folder.

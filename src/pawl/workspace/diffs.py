@@ -65,6 +65,10 @@ class Diff:
             line, counted = line + text.count("\n", counted, start), start
             self._add(line, lines_of(text[start:end]), lines_of(_applied(text, start, end, group)))
 
+    @property
+    def counts(self) -> dict[str, int]:
+        return {"additions": self.additions, "deletions": self.deletions}
+
     def _add(self, line: int, old: list[str], new: list[str]) -> None:
         hunk = _Hunk(line, line + self.additions - self.deletions, [])
         done = 0

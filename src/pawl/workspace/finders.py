@@ -7,6 +7,7 @@ import asyncio
 import os
 import re
 import shutil
+import signal
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -20,7 +21,7 @@ from pawl.workspace.text import clip
 
 
 class Scope(Struct, frozen=True):
-    """Where to look. Paths come back relative to `top`."""
+    """Where to look. Paths come back relative to `top`, and may include some from outside the target."""
 
     top: str  # The folder whose ignore files, and those below it, apply.
     target: str  # A file or folder, relative to `top`.
@@ -52,8 +53,9 @@ class Command(Struct, frozen=True):
             try:
                 yield process
             finally:
-                with suppress(ProcessLookupError):
-                    process.kill()
+                if process.returncode is None:
+                    with suppress(ProcessLookupError):  # Not `process.kill`, which may reap it behind asyncio's back.
+                        os.kill(process.pid, signal.SIGKILL)
                 await process.communicate()
             errors.seek(0)
             # Status 1 is "no match", and a file that cannot be read fails in silence.
@@ -88,36 +90,41 @@ class Ripgrep:
     _MATCHING = ("--with-filename", "--crlf", "--engine=auto")
 
     async def files(self, scope: Scope) -> list[str]:
-        return (await self._walk(scope, "--files").output()).split("\0")[:-1]
+        return (await self._walk(scope, "--files")).split("\0")[:-1]
 
     async def count(self, scope: Scope, pattern: str) -> tuple[dict[str, int], list[str]]:
         """The number of matching lines in each file that has any, and all the files that were searched."""
-        options = *self._MATCHING, "--count", "--include-zero", f"--regexp={pattern}"
-        output = await self._walk(scope, *options).output()
+        output = await self._walk(scope, *self._MATCHING, "--count", "--include-zero", f"--regexp={pattern}")
         return _counts(output), re.split(r"\0\d+\r?\n", output)[:-1]
 
     @contextmanager
     def lines(self, top: str, paths: Sequence[str], pattern: str) -> Iterator[Command]:
         """Prints the path, line number, column and text of each match, in the order of the paths."""
         options = "--threads=1", "--text", "--line-number", "--column", f"--regexp={pattern}"
-        yield Command([*self._ALWAYS, *self._MATCHING, *options, "--", *(f"./{path}" for path in paths)], top)
+        yield Command([*self._ALWAYS, *self._MATCHING, *options, *(f"./{path}" for path in paths)], top)
 
-    def _walk(self, scope: Scope, *options: str) -> Command:
+    async def _walk(self, scope: Scope, *options: str) -> str:
         arguments = [*self._ALWAYS, *options, "--hidden", "--glob=!.git", "--no-ignore-dot", "--no-ignore-parent"]
+        if scope.is_file:
+            return (await Command([*arguments, f"./{scope.target}"], scope.top).output()).removeprefix("./")
         if not scope.ignoring:
             arguments.append("--no-ignore")
         elif not os.path.lexists(f"{scope.top}/.git"):
             arguments.append("--no-require-git")
         if scope.names:  # As a type, since `--glob` would overrule the ignore files.
             arguments += [*(f"--type-add=wanted:{name}" for name in scope.names), "--type=wanted"]
-        if scope.target != ".":
-            arguments.remove("--no-ignore-parent")
-            arguments += ["--", "./-" if scope.target == "-" else scope.target]
-        return Command(arguments, scope.top)
+        # Given a subfolder, ripgrep misreads the rules above it. So it starts at the top, and is kept to one way down.
+        with tempfile.NamedTemporaryFile(buffering=0) as rules:
+            way = ""
+            for folder in Path(scope.target).parts:
+                below = way + "/" + re.sub(r"[^\w.-]+", "*", folder)
+                rules.write(f"{way}/*\n!{below}\n".encode())
+                way = below
+            return await Command([*arguments, f"--ignore-file={rules.name}"], scope.top).output()
 
 
 class Git:
-    _GREP = ("grep", "--no-color", "--null", "--perl-regexp")
+    _GREP = ("--literal-pathspecs", "grep", "--no-color", "--null", "--perl-regexp")
 
     async def files(self, scope: Scope) -> list[str]:
         return [prefix + path async for prefix, _, paths in self._repositories(scope) for path in paths]
@@ -142,7 +149,7 @@ class Git:
     async def _repositories(self, scope: Scope, prefix: str = "") -> AsyncIterator[tuple[str, Scope, list[str]]]:
         """The regular files in a scope, then those of each repository inside it, where Git stops."""
         rules = ["--exclude-standard"] if scope.ignoring else []
-        with _git(scope.top, "ls-files", "--others", "-z", *rules, "--", scope.target) as command:
+        with _git(scope.top, "ls-files", "--others", "-z", *rules, f":(literal){scope.target}") as command:
             listed = (await command.output()).split("\0")[:-1]
         regular = (path for path in listed if path[-1] != "/" and not os.path.islink(f"{scope.top}/{path}"))
         yield prefix, scope, await asyncio.to_thread(list, regular)
@@ -164,12 +171,9 @@ def _as_ripgrep(pattern: str) -> str:
 
 async def ignored(top: str, paths: Sequence[str]) -> set[str]:
     """Those of the paths that the ignore files name. They need not exist."""
-    with _git(
-        top, "check-ignore", "--no-index", "--verbose", "--non-matching", "--", *(f"./{p}" for p in paths)
-    ) as git:
-        git = Command([each for each in git.arguments if each != "--literal-pathspecs"], git.folder)
+    with _git(top, "check-ignore", "--verbose", "--non-matching", *(f"./{path}" for path in paths)) as command:
         try:
-            verdicts = (await git.output()).splitlines()
+            verdicts = (await command.output()).split("\n")
         except ToolFailure:  # One of them leads through a link.
             return set()
     return {path for path, line in zip(paths, verdicts, strict=False) if not re.match(r"::\t|.*?:\d+:!", line)}
@@ -185,7 +189,7 @@ def _git(top: str, *arguments: str) -> Iterator[Command]:
         Path(scratch, "info/attributes").write_text("* !diff\n")  # Content alone says what is binary.
         if (excludes := _common_folder(Path(top, ".git")) / "info/exclude").is_file():
             os.symlink(excludes, f"{scratch}/info/exclude")
-        options = f"--git-dir={scratch}", f"--work-tree={top}", "--literal-pathspecs", "-c", "core.fsmonitor=false"
+        options = f"--git-dir={scratch}", f"--work-tree={top}", "-c", "core.fsmonitor=false"
         yield Command(["git", *options, *arguments], top)
 
 

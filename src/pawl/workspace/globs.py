@@ -9,6 +9,7 @@ from pawl.core.errors import ToolFailure
 from pawl.workspace.paths import locate
 
 MAX_ALTERNATIVES = 256
+ANY_NAME = "x0"  # Stands for a wildcard: a name that no ignore file singles out.
 
 
 class Glob:
@@ -20,8 +21,8 @@ class Glob:
     def __init__(self, pattern: str, folder: str) -> None:
         self._negated = pattern.startswith("!")
         choices = [_segments(choice) for choice in _expand(os.path.expanduser(pattern.removeprefix("!")))]
-        leading = [list(takewhile(_is_literal, choice[:-1])) for choice in choices]
-        shared = [] if self._negated else os.path.commonprefix(leading)
+        levels = zip(*(takewhile(_is_literal, choice[:-1]) for choice in choices), strict=False)
+        shared = [] if self._negated else [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
         self.base = locate("/".join([*shared, ""]) or ".", folder)
         self._choices = [choice[len(shared) :] for choice in choices]
 
@@ -30,7 +31,7 @@ class Glob:
         samples = []
         for choice in () if self._negated else self._choices:
             last = max((at for at, segment in enumerate(choice) if _is_literal(segment)), default=-1)
-            names = [segment if _is_literal(segment) else "_" for segment in choice[: last + 1] if segment != "**"]
+            names = [segment if _is_literal(segment) else ANY_NAME for segment in choice[: last + 1] if segment != "**"]
             if names and not {"", ".."} & set(names):
                 samples.append("/".join(names) + ("/" if last < len(choice) - 1 else ""))
         return samples

@@ -14,7 +14,7 @@ from msgspec import Struct
 from pawl.core.errors import ToolFailure
 from pawl.core.places import SECRET_NAMES
 from pawl.workspace import paths
-from pawl.workspace.globs import Glob
+from pawl.workspace.globs import ANY_NAME, Glob
 from pawl.workspace.text import encoding_of, printable
 
 if TYPE_CHECKING:
@@ -144,7 +144,8 @@ class _Place:
             return list(found)
         if not self._prefix:
             return sorted(self._glob.select(found))
-        return [self._prefix + path for path in sorted(self._glob.select(p[len(self._prefix) :] for p in found))]
+        below = (path[len(self._prefix) :] for path in found if path.startswith(self._prefix))
+        return [self._prefix + path for path in sorted(self._glob.select(below))]
 
     def absolute(self, path: str) -> str:
         below = path[len(self._prefix) :]
@@ -164,9 +165,10 @@ async def _scope(glob: Glob, root: str) -> "Scope":
     ignoring = True
     if named := [prefix + sample for sample in ("", *glob.named()) if prefix + sample]:
         # A rule such as `dist/*` ignores what is in a folder and not the folder. So does `*`, which singles out none.
-        inside = [f"{sample}_" for sample in named if sample.endswith("/")]
-        hits = await ignored(top, [*(sample.rstrip("/") for sample in named), *inside, "_/_"])
-        ignoring = not hits.difference([*inside, "_/_"] if "_/_" in hits else ())
+        inside = [sample + ANY_NAME for sample in named if sample.endswith("/")]
+        anything = f"{ANY_NAME}/{ANY_NAME}"
+        hits = await ignored(top, [*(sample.rstrip("/") for sample in named), *inside, anything])
+        ignoring = not hits.difference([*inside, anything] if anything in hits else ())
     return Scope(top, target, True, glob.names()) if ignoring else Scope(str(base), ".", False, glob.names())
 
 
@@ -181,7 +183,7 @@ def _suspects(searched: list[str]) -> list[str]:
 
 def _around(line: bytes, at: int) -> tuple[str, int]:
     """A line's text, or its part around the byte `at` with the column at which that begins."""
-    encoding = encoding_of(line + b"\n")
+    encoding = encoding_of(line)
     text = line.decode(encoding, "surrogateescape").removeprefix("\ufeff")
     if len(text) <= _WIDTH:
         return printable(text), 0

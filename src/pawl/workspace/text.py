@@ -67,12 +67,12 @@ class Decoder:
 
 def encoding_of(data: bytes) -> str:
     """For text in which ASCII stands for itself. UTF-8 with a stray byte here and there is still UTF-8."""
-    text, used = codecs.utf_8_decode(data, "ignore", False)
+    text, used = codecs.utf_8_decode(data, "ignore", len(data) != BLOCK)  # A block may end inside a character.
     strays = used - len(text.encode())
     if strays * 4 <= len(text) - len(text.encode("ascii", "ignore")):
         return "utf-8"
     telling = b"\n".join(line for line in data.split(b"\n") if not line.isascii())
-    return _guess(telling[:_SAMPLE] + b"\n") or "utf-8"
+    return _guess(telling[:_SAMPLE]) or "utf-8"
 
 
 def _guess(sample: bytes) -> str | None:
