@@ -62,7 +62,6 @@ def send(url: str, headers: Mapping[str, str], body: bytes | None = None) -> "Ex
     curl.setopt(pycurl.CONNECTTIMEOUT, CONNECT_SECONDS)
     curl.setopt(pycurl.NOSIGNAL, True)
     curl.setopt(pycurl.TCP_KEEPALIVE, True)
-    curl.setopt(pycurl.SUPPRESS_CONNECT_HEADERS, True)
     curl.setopt(pycurl.BUFFERSIZE, BUFFER)
     curl.setopt(pycurl.UPLOAD_BUFFERSIZE, BUFFER)
     if is_loopback(url):
