@@ -9,7 +9,9 @@ from pawl.core.errors import ConfigError
 
 
 def test_agents_and_commands_are_named_by_their_paths_or_their_front_matter(place):
-    place.write("~/.config/opencode/agent/team/docs.md", "---\nmode: subagent\ntools:\n  bash: false\n---\n{env:X}\n")
+    place.write(
+        "~/.config/opencode/agent/team/docs.md", "---\nmode: subagent\ntools:\n\xa0 bash: false\n---\n{env:X}\n"
+    )
     place.write(".pawl/agents/file.md", "---\nname: Named\ndescription: Use when: stuck\ncolor: #fff\n---\nA\n---\nB")
     place.write(".opencode/modes/old.md", "")
     place.write(".opencode/commands/git/log.md", "---\nargument-hint: [a] [b]\nsubtask: true\n---\nShow $1")
@@ -30,8 +32,10 @@ def test_agents_and_commands_are_named_by_their_paths_or_their_front_matter(plac
         ("---\na:\n  " + "[" * 40 + "\n---", "32 levels"),
         ("---\na:\n  - !!python/object/apply:os.getcwd []\n---", "line 3"),
         ("---\nsteps: '{env:X}'\n---", "`agent.a.steps` is wrong"),
+        ("---\npermissions:\n  edit: deny\n---", "Did you mean `permission`"),
+        ("---\nmode: all\ntools:\n  bash: \x1b\n---", "line 4.*control character"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_broken_agent_stops_the_run(place, text, message):
     place.write(".pawl/agents/a.md", text)

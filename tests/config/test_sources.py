@@ -57,11 +57,11 @@ def test_tables_merge_lists_replace_and_instructions_and_hooks_add_up(place):
 
 
 def test_other_spellings(place):
-    agents = {"new": {"system": "Hi", "maxSteps": 3, "reasoningEffort": "high", "rules": 1}}
+    agents = {"new": {"system": "Hi", "maxSteps": 3, "reasoningEffort": "high", "rules": 1, "top_k": 2}}
     place.write(OPENCODE, {"agents": agents, "mode": {"old": {}}, "snapshots": False, "sandbox": False, "model": None})
     config = place.load()
     new = config.agent["new"]
-    assert (new.prompt, new.steps, new.options, new.rules) == ("Hi", 3, {"reasoningEffort": "high", "rules": 1}, [])
+    assert (new.prompt, new.steps, new.rules, list(new.options)) == ("Hi", 3, [], ["reasoningEffort", "rules", "top_k"])
     assert (config.agent["old"].mode, config.snapshot, config.sandbox.kind) == ("primary", False, "off")
 
 

@@ -1,5 +1,9 @@
+from contextlib import suppress
+
 import msgspec
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pawl.app.config import instructions, nested_instructions, skill_body
 from pawl.app.config.schema import Settings, keys_of
@@ -12,7 +16,7 @@ USER = {
     "enabled_providers": ["ollama"],
     "disabled_providers": ["openai"],
     "sandbox": {"network": False},
-    "agent": {"plan": {"steps": 5}},
+    "agent": {"plan": {"steps": 5}, "off": {"disable": True}},
     "mcp": {"mine": {"command": ["server"], "enabled": False}},
     "permission": {"read": {"*.pem": "deny", "public.pem": "allow"}},
 }
@@ -45,6 +49,7 @@ RISKY = [
     {"agent": {"plan": {"read_only": False}}},
     {"agent": {"plan": {"steps": 6}}},
     {"agent": {"plan": {"permission": {"task": "allow"}}}},
+    {"agent": {"off": {"disable": False}}},
     {"agent": {"explore": {"disable": True}}},
     {"agent": {"build": {"model": "openrouter/m"}}},
     {"agent": {"build": {"baseURL": "https://example.com"}}},
@@ -179,3 +184,20 @@ def test_an_untrusted_project_cannot_have_text_masked(place):
         "opencode.json", {"provider": {"p": {"models": {"m": {"name": text}}}}, "agent": {"a": {"effort": text}}}
     )
     assert (place.held(), place.load().secrets) == ([], [])
+
+
+NAMES = [*keys_of(Settings), "mode", "options", "models", "steps", "template", "paths", "network", "*", "{env:X}"]
+TEXTS = ["", ".", "ask", "a/b", "**a", "\0", "~\0", "{env:", "{env:X}", "{env:X as JSON}", "{file:}", "@\0 !`a`"]
+
+
+@given(st.data())
+def test_any_project_config_loads_or_gets_a_message(place, data):
+    value = data.draw(st.sampled_from([*TEXTS, *([text] for text in TEXTS), {}, [], None, True, 1]))
+    start = data.draw(st.sampled_from([(), ("agent", "plan"), ("command", "a"), ("provider", "p"), ("skills",)]))
+    for name in reversed([*start, *data.draw(st.lists(st.sampled_from(NAMES), min_size=1, max_size=3))]):
+        value = {name: value}
+    place.write("pawl.json", value)
+    with suppress(ConfigError):
+        assert place.load().sandbox.kind == "auto"
+        place.trust()
+        assert place.held() == []

@@ -30,15 +30,15 @@ class Checker:
     """With `unfilled`, a value that holds a variable passes. It is checked again once that has been filled in."""
 
     def __init__(self, source: str, ignore: Ignore, *, unfilled: bool) -> None:
-        self._unfilled = unfilled
-        self._source = source
-        self._ignore = ignore
+        self._source, self._ignore, self._unfilled = source, ignore, unfilled
 
     def settings(self, settings: Table) -> Table:
         """Returns them without nulls and unknown keys."""
         return self._section(settings, Settings, ())
 
     def _value(self, value: Any, kind: Any, key: Key) -> Any:
+        if isinstance(value, str) and "\0" in value:  # No path or command can hold one.
+            raise self._error(key, "holds a NUL character. Remove it")
         if kind is Any or (self._unfilled and has_variable(value)):
             return value
         choices = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)

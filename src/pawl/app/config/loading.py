@@ -13,7 +13,7 @@ from pawl.app.config.checking import Checker, nearest
 from pawl.app.config.guidance import find_instructions, may_read, project_files
 from pawl.app.config.keys import auth_file, stored_keys
 from pawl.app.config.notices import Notices
-from pawl.app.config.ordering import rules_of
+from pawl.app.config.ordering import Ordering
 from pawl.app.config.placeholders import Filler
 from pawl.app.config.schema import AgentConfig, CommandConfig, Config, Settings
 from pawl.app.config.secrets import HOLDERS, MIN_LENGTH, secrets_in
@@ -87,7 +87,8 @@ class Loading:
         sources, gate, notices = self._sources, self._gate, self._notices
         merged = combined(self.layers)
         settings = msgspec.convert(merged, Settings)
-        agents = self._agents(settings)
+        ordering = Ordering(self.layers)
+        agents = self._agents(settings, ordering)
         skill_folders = [Path(os.path.normpath(self.directory / os.path.expanduser(p))) for p in settings.skills.paths]
         skills = find_skills(sources, skill_folders, gate, notices)
         skill_commands = {
@@ -109,7 +110,7 @@ class Loading:
             agent=agents,
             default_agent=merged.get("default_agent") or next(iter(_primary_agents(agents)), "build"),
             command=skill_commands | settings.command,
-            rules=rules_of(self.layers, None),
+            rules=ordering.rules(None),
             skill=skills,
             instruction_sources=instruction_sources,
             keys=keys,
@@ -119,7 +120,7 @@ class Loading:
             notices=notices.lines([part.name for part in self.held]),
         )
 
-    def _agents(self, settings: Settings) -> dict[str, AgentConfig]:
+    def _agents(self, settings: Settings, ordering: Ordering) -> dict[str, AgentConfig]:
         agents = {}
         for name, agent in settings.agent.items():
             if name in _INTERNAL_AGENTS:
@@ -127,7 +128,7 @@ class Loading:
                 self._notices.ignored(source, f"agent.{name}")
             elif not agent.disable:
                 last = [Rule("edit", "*", "deny", f"the read-only agent {name}")] if agent.read_only else []
-                agents[name] = replace(agent, name=name, rules=rules_of(self.layers, name) + last)
+                agents[name] = replace(agent, name=name, rules=ordering.rules(name) + last)
         return agents
 
 

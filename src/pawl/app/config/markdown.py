@@ -29,16 +29,17 @@ def read_markdown(path: Path) -> tuple[dict[str, Any], str]:
         return {}, body
     import yaml
 
+    front = front.replace("\xa0", " ")  # Copied from a web page, it would turn an indented rule into an unknown key.
     try:
         try:
             fields = _load(front)
         except yaml.YAMLError:
             fields = _load(re.sub(r"(?m)^([\w-]+): +(\S.*)$(?!\n+ )", _quoted, front))
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", "it holds a control character")
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it holds a control character")
+        line = mark.line if mark else front.encode().count(b"\n", 0, getattr(error, "position", 0))
         raise ConfigError(
-            f"{path}, line {mark.line + 1 if mark else 1}: the front matter cannot be read: {problem}. "
+            f"{path}, line {line + 1}: the front matter cannot be read: {problem}. "
             "Indent with spaces, and put the value in quotes."
         ) from None
     if not isinstance(fields, dict | None):

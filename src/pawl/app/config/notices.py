@@ -34,7 +34,7 @@ class Notices:
                 f"Left out until you trust this project's config: {', '.join(names[:MAX_NAMED])}{more}. "
                 "Run `pawl trust` to see them and decide."
             )
-        return lines
+        return [line.replace("\n", " ") for line in lines]  # A name in a project cannot start a line of its own.
 
     def _short(self, source: str) -> str:
         return source.removeprefix(f"{self._root}/")

@@ -9,28 +9,40 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from pawl.app.config.tables import Layer, Scope
+from pawl.app.config.tables import Layer, Scope, Table
 from pawl.core.permissions import Action
 from pawl.core.rules import Rule, matches, rules_from
 
 _EDITS = ("write", "edit", "patch", "multiedit", "apply_patch")
 
 
-def rules_of(layers: list[Layer], agent: str | None) -> list[Rule]:
-    """An agent's own rules, or with None the rules that are everyone's."""
-    rules: list[Rule] = []
-    for layer in sorted(layers, key=lambda layer: get_args(Scope).index(layer.scope)):
-        written = _written(layer, agent)
-        if written and layer.scope == "project":
-            own = [layer for layer in layers if layer.scope != "project"]
-            earlier = rules_of(own, None) + (rules_of(own, agent) if agent is not None else [])
-            for rule in written:
-                rules += tightened(rule, earlier) or [rule]
-                if agent is None and (rule.permission, rule.pattern, rule.action) == ("*", "*", "allow"):
-                    rules += (named for named in earlier if named.permission != "*")  # A catch-all is only a default.
-        else:
-            rules += written
-    return rules
+class Ordering:
+    """Throughout, `agent` is a name for that agent's own rules, or None for those that are everyone's."""
+
+    def __init__(self, layers: list[Layer]) -> None:
+        self._written: dict[str | None, list[tuple[Scope, Rule]]] = {}
+        for layer in sorted(layers, key=lambda layer: get_args(Scope).index(layer.scope)):
+            for agent, table in ((None, layer.settings), *layer.settings.get("agent", {}).items()):
+                self._written.setdefault(agent, []).extend((layer.scope, r) for r in _flattened(table, layer.source))
+
+    def rules(self, agent: str | None) -> list[Rule]:
+        rules, binding = [], self.binding(agent)
+        for scope, rule in self._written.get(agent, ()):
+            if scope != "project":
+                rules.append(rule)
+            elif agent is None and (rule.permission, rule.pattern, rule.action) == ("*", "*", "allow"):
+                rules += (rule, *(named for named in binding if named.permission != "*"))  # It is only a default.
+            else:
+                rules += tightened(rule, binding) or [rule]
+        return rules
+
+    def own(self, agent: str | None) -> list[Rule]:
+        """The rules that do not come from the project."""
+        return [rule for scope, rule in self._written.get(agent, ()) if scope != "project"]
+
+    def binding(self, agent: str | None) -> list[Rule]:
+        """The rules that a project's rule for `agent` could outrank."""
+        return self.own(None) + ([] if agent is None else self.own(agent))
 
 
 def tightened(rule: Rule, earlier: list[Rule]) -> list[Rule] | None:
@@ -50,10 +62,9 @@ def tightened(rule: Rule, earlier: list[Rule]) -> list[Rule] | None:
     return [rule, *(replace(r, action="ask", source=rule.source) if r.action == "allow" else r for r in again)]
 
 
-def _written(layer: Layer, agent: str | None) -> list[Rule]:
-    table = layer.settings if agent is None else layer.settings.get("agent", {}).get(agent, {})
+def _flattened(table: Table, source: str) -> list[Rule]:
     tools: dict[str, Action] = {
         "edit" if name in _EDITS else name: "allow" if enabled else "deny"
         for name, enabled in table.get("tools", {}).items()
     }
-    return rules_from(tools, layer.source) + rules_from(table.get("permission"), layer.source)
+    return rules_from(tools, source) + rules_from(table.get("permission"), source)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pawl.app.config.checking import nearest
 from pawl.app.config.schema import AgentConfig, keys_of
 from pawl.app.config.tables import Table, merged
 
@@ -26,8 +27,14 @@ def _agent(agent: Any) -> Any:
     if not isinstance(agent, dict):
         return agent
     agent = _with_full_permission(_renamed(agent, _AGENT))
-    options = {key: agent.pop(key) for key in list(agent) if key not in keys_of(AgentConfig)}
+    options = {key: agent.pop(key) for key in list(agent) if _is_option(key)}
     return merged({"options": options}, agent) if options else agent
+
+
+def _is_option(key: str) -> bool:
+    """An agent's unknown keys are options for the provider, unless they look like typos. `top_k` is no typo."""
+    known = keys_of(AgentConfig)
+    return key not in known and nearest(key, list(known)) in ("", "top_p")
 
 
 def _renamed(table: Table, names: dict[str, str]) -> Table:

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from pawl.app.config.ordering import rules_of, tightened
+from pawl.app.config.ordering import Ordering, tightened
 from pawl.app.config.placeholders import Filler, real_path
 from pawl.app.config.schema import AgentConfig, Settings
 from pawl.app.config.tables import Key, Layer, Table, combined, leaves, put
@@ -34,7 +33,7 @@ class Vetter:
     """Judges a project's layers against the `own` ones: the built-in layer, and the user's."""
 
     def __init__(self, own: list[Layer], project: list[Layer], directory: Path, gate: Gate) -> None:
-        self._own, self._directory, self._gate = own, directory, gate
+        self._ordering, self._directory, self._gate = Ordering(own), directory, gate
         self._user = msgspec.convert(combined(own), Settings)
         # A model whose provider waits for trust could not run, so it waits too.
         self._new_providers = {
@@ -127,8 +126,7 @@ class Vetter:
     def _rule_reason(self, key: Key, value: Any, agent: str | None) -> str | None:
         if key[0] == "tools":
             return "loosens a rule" if value else None
-        earlier = self._everyones_rules + (rules_of(self._own, agent) if agent else [])
-        return None if tightened(Rule(key[1], key[2], value), earlier) else "loosens a rule"
+        return None if tightened(Rule(key[1], key[2], value), self._ordering.binding(agent)) else "loosens a rule"
 
     def _command_reason(self, command: Table) -> str | None:
         for piece in pieces_of(command["template"]):
@@ -154,28 +152,22 @@ class Vetter:
 
     def _switch_reason(self, agent: str | None) -> str | None:
         default = self._user.default_agent
-        return (
-            f"leaves the rules of your agent {default}"
-            if agent not in (None, default) and self._is_restricted(default)
-            else None
-        )
+        leaves_limits = agent not in (None, default) and self._is_restricted(default)
+        return f"leaves the rules of your agent {default}" if leaves_limits else None
 
     def _is_restricted(self, name: str) -> bool:
         agent = self._user.agent.get(name, AgentConfig())
-        return agent.read_only or bool(agent.steps) or any(rule.action != "allow" for rule in rules_of(self._own, name))
-
-    @cached_property
-    def _everyones_rules(self) -> list[Rule]:
-        return rules_of(self._own, None)
+        has_rules = any(rule.action != "allow" for rule in self._ordering.own(name))
+        return has_rules or agent.read_only or agent.disable or agent.steps is not None
 
 
 def _parts(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
     """Splits settings into the parts that are trusted, or held, whole."""
-    inner = key[2:] if key[:1] == ("agent",) else key
-    is_table = inner[:1] == ("permission",) and len(inner) < 3
-    is_table |= inner in ((), ("tools",), ("options",)) or key in _SPLIT
-    if isinstance(value, dict) and is_table:
-        if not value and key[:1] == ("agent",) and len(key) == 2:
+    in_agent = key[:1] == ("agent",)
+    inner = key[2:] if in_agent else key
+    is_rules = inner[:1] == ("permission",) and len(inner) < 3
+    if isinstance(value, dict) and (is_rules or inner in ((), ("tools",), ("options",)) or key in _SPLIT):
+        if in_agent and len(key) == 2 and not value:  # An agent needs nothing but a name.
             yield key, value
         for name, item in value.items():
             yield from _parts(item, (*key, name))
