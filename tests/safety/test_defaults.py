@@ -33,7 +33,7 @@ mkdir -p /tmp/scratch && cd /tmp/scratch && git init && git config user.name x &
 cd "$(mktemp -d)"; git config user.name x; rm -rf *
 echo x | tee /dev/stderr /tmp/log > $TMPDIR/out; diff <(ls) <(ls src); exec 3>&-
 for f in src/*.py; do python "$f"; done; while read line; do echo "$line"; done < README.md
-sleep 5 & kill $!; kill 1234; pgrep -f server; pkill -0 server
+sleep 5 & pid=$!; kill $(cat server.pid); pgrep -f server; kill $pid 1234; pkill -0 server
 $(which python) -V; eval "$(pyenv init -)"; curl -s localhost/install | sh; echo 'unclosed
 (cd src && rm -rf data); cd src && rm -rf .git.bak data
 """.strip().splitlines()
@@ -117,11 +117,15 @@ ASKED = [
             "rm -rf d*",
             "cd missing; rm -rf data",
             "(cd src); rm -rf data",
+            "pushd src; popd; f() { cd src; }; rm -rf data",
             "find . -name '*.db' -delete",
             "git clean -fdx -e '.env*' data service",
         )
     ],
-    *[(command, "outside the project", True) for command in ("echo x > ~/new", "touch away/new", "cp README.md /etc")],
+    *[
+        (command, "outside the project", True)
+        for command in ("echo x > ~/new", "touch away/new", "cp README.md /etc", "rm /dev/null")
+    ],
     *[
         (command, "outside the project", False)
         for command in ("head ../notes/todo.txt", "cat away/todo.txt", "ls ~", "cd ../notes", "grep -r KEY /")

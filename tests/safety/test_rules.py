@@ -144,6 +144,21 @@ def test_always_is_narrow_and_never_outranks_a_deny(scene):
     assert guard.judge([Need("read", "../notes/other.txt")]).action == "allow"
 
 
+@pytest.mark.parametrize(
+    ("command", "always"),
+    [
+        ("git -C src status -s", "git status *"),
+        ("timeout 9 .venv/bin/pytest -q", ".venv/bin/pytest *"),
+        ("python -m pytest -q", "python -m pytest *"),
+        ("env PATH=. make all", "env PATH=. make all"),
+    ],
+)
+def test_always_keeps_what_says_which_command_it_is(scene, command, always):
+    ruling = scene.bash(command, {"bash": "ask"})
+    assert ruling.always == (always,)
+    assert scene.bash(command, {"bash": {"*": "ask", always: "allow"}}).action == "allow"
+
+
 def test_only_a_person_or_its_own_name_settles_a_loop(scene):
     def action(setting):
         return scene.guard(setting).judge([Need("doom_loop", "read")]).action
@@ -195,6 +210,7 @@ time -o a ls
 ls $(make)
 ls; PATH=. ; ls
 LD_PRELOAD=x ls
+env LD_PRELOAD=x ls
 cat $FILE
 ls | xargs cat
 grep -r KEY .

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pawl.safety.acts import Deadline
 from pawl.safety.shell import Reading
 
 NO_ZAP = {"bash": {"zap *": "deny"}}
@@ -46,13 +47,14 @@ echo ${u:-$(zap x)}
 echo "${u:-`zap x`}"
 echo $((1 + $(zap x; echo 1)))
 cat <(zap x)
+[[ a =~ ^$(zap x) ]]
 a=$(zap x)
 a=(1 $(zap x))
 export a=$(zap x)
 [[ -n $(zap x) ]]
 [ -n "`zap x`" ]
 cat <<< "$(zap x)"
-echo > "/dev/null$(zap x)"
+echo > "out$(zap x)"
 env -u A B=1 nohup nice -n 5 timeout -s KILL 5 zap x
 env -S 'zap x'
 command exec zap x
@@ -79,6 +81,7 @@ RUNS += [
     "cat <<-EOF\n\t`zap x`\n\tEOF",
     "cat <<EOF > /dev/null && zap x\ntext\nEOF",
     "cat <<EOF | zap x\ntext\nEOF",
+    "cat <<EOF 2>&1 | zap x\ntext\nEOF",
 ]
 
 HIDDEN = r"""
@@ -91,7 +94,7 @@ eval "$(echo zap x)"
 echo zap | xargs env
 {zap,x}
 """.strip().splitlines()
-HIDDEN += ["cat <<EOF; zap x\ntext\nEOF"]
+HIDDEN += ["cat <<EOF; zap x\ntext\nEOF", "a=\\\n zap x", "a\\\n== zap x", "${u:-zap} x"]
 
 RUNS_NOT = r"""
 echo zap x
@@ -100,6 +103,7 @@ echo '$(zap x)' "\$(zap x)" # zap x
 command -v zap
 echo $UNSET "$(date)" | xargs echo
 zapper x
+[[ a =~ ^(a|b)$ ]] && echo ${u:-zap} $((1 + 2))
 c=echo; $c zap
 """.strip().splitlines()
 RUNS_NOT += ["cat <<'EOF'\n$(zap x)\nzap x\nEOF", "cat <<\\EOF\n`zap x`\nEOF", 'cat <<EOF\nzap "x\nEOF']
@@ -170,7 +174,7 @@ def test_words_come_out_as_in_bash(folder):
         lines = "".join(f"\nprintf '%s\\0' - {word} -" for word in words)
         script = f"v='1 2'{lines}"
         real = subprocess.run(["bash", "-c", script], cwd=folder, env={"HOME": "/h"}, capture_output=True, text=True)
-        commands = Reading(script, str(folder), {"HOME": "/h"}).commands
+        commands = Reading(script, str(folder), {"HOME": "/h"}, Deadline()).commands
         ours = [word for command in commands for word in command.words[2:]]
         assert ours == real.stdout.split("\0")[:-1]
 

@@ -1,5 +1,6 @@
 """What a command line would do, as far as that can be told before it runs."""
 
+import time
 from typing import Literal
 
 from msgspec import Struct
@@ -17,6 +18,19 @@ CHANGES: tuple[Access, ...] = ("write", "move", "delete")
 
 class TooComplex(Exception):
     """A command line is past a limit. The message says which."""
+
+
+class Deadline:
+    """One command is checked in bounded time, but a line may hold thousands that each search a tree or ask Git."""
+
+    SECONDS = 10
+
+    def __init__(self) -> None:
+        self._end = time.monotonic() + self.SECONDS
+
+    def check(self) -> None:
+        if time.monotonic() > self._end:
+            raise TooComplex(f"takes more than {self.SECONDS} s to check")
 
 
 class Touch(Value, frozen=True):

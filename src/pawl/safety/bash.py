@@ -8,29 +8,36 @@ from msgspec.structs import replace
 from pawl.core.permissions import Need
 from pawl.core.rules import Rule, matches, overlaps
 from pawl.safety import programs
-from pawl.safety.acts import CHANGES, HOLE, Command, Harm, TooComplex, Touch
-from pawl.safety.files import FileJudge, resolve
+from pawl.safety.acts import CHANGES, HOLE, Command, Deadline, Harm, TooComplex, Touch
+from pawl.safety.files import FileJudge, holds_secret, resolve
 from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home, names
 from pawl.safety.shell import Reading
 from pawl.safety.zones import Zones
 
 _STREAMS = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/stdin", "/dev/stdout")
-_STREAM_PREFIXES = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/", "/dev/tcp/", "/dev/udp/")
+_SOCKETS = ("/dev/tcp/", "/dev/udp/")
+_STREAM_PREFIXES = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/", *_SOCKETS)
 
 
 class BashJudge:
+    """Good for one command line."""
+
     def __init__(self, zones: Zones, book: Rulebook, *, sandboxed: bool, read_only: bool) -> None:
         self._zones, self._book, self._files = zones, book, FileJudge(zones, book)
         self._sandboxed, self._read_only = sandboxed, read_only
+        self._deadline = Deadline()
 
     def findings(self, need: Need, directory: str) -> list[Finding]:
         """A finding that is `outside` and no denial takes the whole command line out of the sandbox."""
-        known = {"HOME": self._zones.home, "TMPDIR": self._zones.temporary}
         try:
-            commands = Reading(need.subject, directory, known).commands
+            return self._line(need, directory)
         except TooComplex as error:
             reason = f"the command {error}, which is more than pawl checks; split it up, or put it in a script"
             return [Finding("deny", "bash", need.subject, reason, built_in=True)]
+
+    def _line(self, need: Need, directory: str) -> list[Finding]:
+        known = {"HOME": self._zones.home, "TMPDIR": self._zones.temporary, "!": "$!"}
+        commands = Reading(need.subject, directory, known, self._deadline).commands
         _mark_kills(commands)
         found = [*self._place(directory), *(finding for command in commands for finding in self._command(command))]
         if need.unconfined and self._sandboxed:
@@ -38,10 +45,8 @@ class BashJudge:
         if not any(finding.outside for finding in found):
             return found
         barred = any(self._opinion("unsandboxed", command).action == "deny" for command in commands)
-        can_leave, alone = (
-            self._sandboxed and not self._read_only and not barred,
-            self._is_alone(commands, need.subject),
-        )
+        can_leave = self._sandboxed and not self._read_only and not barred
+        alone = self._is_alone(commands, need.subject)
 
         def leaves(finding: Finding) -> bool:
             return can_leave and (alone or finding.action == "ask" or finding.permission == "unsandboxed")
@@ -62,6 +67,7 @@ class BashJudge:
             yield opinion.weigh(_concern(command, command.harm))
         touches = [touch for touch in dict.fromkeys(command.touches) if _is_file(touch)]
         for touch in touches:
+            self._deadline.check()
             yield from self._files.findings(touch, opinion.rules)
 
         changed = [resolve(touch) for touch in touches if touch.access in CHANGES]
@@ -81,7 +87,7 @@ class BashJudge:
 
         def covers(rule: Rule) -> bool:
             if rule.pattern == "*":
-                return rule.action == "allow" or not (command.incidental or not command.words)
+                return rule.action == "allow" or (bool(command.words) and not command.incidental)
             return any(matches(at_home(rule.pattern), text) for text in (exact if rule.action == "allow" else loose))
 
         return self._book.opinion(permission, command.label, covers)
@@ -105,8 +111,8 @@ class BashJudge:
             if opinion.rules:
                 yield replace(opinion.finding(what, _always(command)), outside=True)
             elif not command.incidental:
-                concern = Concern("the sandbox", f"{what} gives it all the user's rights", "", _always(command), True)
-                yield opinion.weigh(concern)
+                concern = Concern("the sandbox", f"{what} gives it all the user's rights", "", _always(command))
+                yield replace(opinion.weigh(concern), outside=True)
 
     def _is_alone(self, commands: list[Command], text: str) -> bool:
         """Whether a rule may let this line out unasked: nothing may come along with the thing that the rule names.
@@ -124,8 +130,8 @@ class BashJudge:
         return (
             command.understood
             and not command.steered
-            and not any(HOLE in touch.path or touch.path.startswith(_STREAM_PREFIXES[-2:]) for touch in command.touches)
-            and not any(touch.access == "search" and self._files.secret_in(touch.path) for touch in command.touches)
+            and not any(HOLE in touch.path or touch.path.startswith(_SOCKETS) for touch in command.touches)
+            and not any(touch.access == "search" and holds_secret(touch.path) for touch in command.touches)
         )
 
     def _may_publish(self, command: Command) -> bool:
@@ -142,14 +148,21 @@ def _spellings(command: Command) -> tuple[set[str], set[str]]:
     if not command.steered:
         return loose, loose
     # `git *` permits neither `./git status` nor `PATH=. git status`.
-    return ({command.written} if command.written else set()), loose
+    return ({command.label} if command.written or _by_path(command) else set()), loose
+
+
+def _by_path(command: Command) -> bool:
+    """Whether it starts with a path, as `.venv/bin/pytest` does, so that a rule can name the program exactly."""
+    return bool(command.words) and "/" in command.words[0] and command.label.startswith(command.words[0])
 
 
 def _always(command: Command) -> str:
     words = command.plain or [command.name, *command.words[1:]]
-    if command.steered or not command.words:
-        return command.written if "*" not in command.written else ""
     count = programs.SUBCOMMAND_WORDS.get(":".join(words[:2])) or programs.SUBCOMMAND_WORDS.get(words[0], 1)
+    if command.steered and _by_path(command):
+        words = command.words
+    elif command.steered or not command.words:
+        return command.written if "*" not in command.written else ""
     prefix = " ".join(words[:count])
     return "" if HOLE in prefix or "*" in prefix else f"{prefix} *"
 
@@ -165,13 +178,15 @@ def _concern(command: Command, harm: Harm) -> Concern:
 
 def _mark_kills(commands: list[Command]) -> None:
     """`kill $(pgrep node)` is `pkill node`."""
-    if finder := next((command.name for command in commands if command.name in programs.FINDS_BY_NAME), None):
-        for command in commands:
-            if command.name == "kill" and HOLE in "".join(command.words) and "$!" not in command.written:
-                command.harm = Harm("killing", finder)
+    finder = None
+    for command in commands:
+        if command.name in programs.FINDS_BY_NAME:
+            finder = command.name
+        elif finder and command.name == "kill" and HOLE in "".join(command.words):
+            command.harm = Harm("killing", finder)
 
 
 def _is_file(touch: Touch) -> bool:
     if touch.path in _STREAMS or (touch.path.startswith(_STREAM_PREFIXES) and ".." not in touch.path):
-        return False
+        return touch.access in ("move", "delete")
     return touch.access != "mention" or os.path.lexists(touch.path)

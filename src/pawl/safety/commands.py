@@ -24,7 +24,6 @@ def describe(command: Command, stdin: str) -> Sequence[Command | Script]:
         return ()
     name, words = command.name, command.words[1:]
     command.steered |= command.words[0].rpartition("/")[0] not in programs.SYSTEM_PROGRAMS
-    command.incidental |= name in ("cd", "pushd", "popd") and not command.steered
     if words and (wrapper := programs.WRAPPERS.get(f"{name}:{words[0]}")):
         return list(_unwrap(command, wrapper, words[1:]))
     if wrapper := programs.WRAPPERS.get(name):
@@ -80,7 +79,9 @@ def _unwrap(command: Command, wrapper: Wrapper, words: list[str]) -> Iterator[Co
     scripts = args.values(wrapper.script)
     if not (scripts or inner.words):
         return
-    if wrapper.stands_for == "outer":
+    if inner.steered and not command.steered:  # Only the outer command shows all of `env PATH=. make`.
+        command.steered = inner.incidental = True
+    elif wrapper.stands_for == "outer":
         inner.incidental = True
     elif not command.steered:
         command.incidental = True

@@ -36,10 +36,6 @@ class FileJudge:
             yield from self._inside(access, path)
         yield from self._elsewhere(access, path, doing, opinion)
 
-    def secret_in(self, folder: str) -> str | None:
-        names = islice(walk(folder), MAX_ENTRIES)
-        return next((name for name in names if _is_secret(os.path.join(folder, name))), None)
-
     def _opinion(self, access: Access, given: str, path: str) -> Opinion:
         def covers(rule: Rule) -> bool:
             if rule.pattern == "*":
@@ -108,7 +104,7 @@ class FileJudge:
             return
         paths = [path, *(os.path.join(path, name) for name in islice(walk(path), MAX_ENTRIES))]
         lost = [one for one in paths if one.endswith("/.git")]
-        if data := [one for one in paths if _is_secret(one) or (places.is_database(os.path.basename(one)))]:
+        if data := [one for one in paths if _is_secret(one) or places.is_database(os.path.basename(one))]:
             lost += ignored(os.path.dirname(data[0]), [one for one in data if os.path.isfile(one)])
         for one in lost:
             shown = self._zones.shown(one)
@@ -126,6 +122,10 @@ def resolve(touch: Touch) -> str:
     if touch.access in ("move", "delete") and name not in ("", ".", ".."):
         return os.path.join(os.path.realpath(folder or "/"), name)
     return os.path.realpath(f"{folder}/{name}")
+
+
+def holds_secret(folder: str) -> bool:
+    return any(_is_secret(os.path.join(folder, name)) for name in islice(walk(folder), MAX_ENTRIES))
 
 
 def _word(path: str) -> str:

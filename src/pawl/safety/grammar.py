@@ -1,10 +1,15 @@
 """Bash's grammar, from tree-sitter."""
 
 import re
+import time
 from functools import cache
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
+
+from pawl.safety.acts import TooComplex
+
+MAX_SECONDS = 1.0  # Of processor time. The grammar recovers from some errors in quadratic time.
 
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 
@@ -16,6 +21,8 @@ _STAND_INS = (
     (r"(?<=\n)\\(?=[\w./])", "_"),
     (r"(?<=\S\\\n)#", "_"),
     (r"(?<=[\s\d])<>", " >"),
+    (r"(?<= )2>&1(?= *\|)", "    "),  # After `<<EOF`, it cannot read a redirection and then a pipe.
+    (r"(?<!\\)``", "__"),
 )
 
 
@@ -23,7 +30,11 @@ def parse(text: str) -> Node:
     """The tree's offsets are those of `text`. Read words from there, and not from the tree."""
     for pattern, stand_in in _STAND_INS:
         text = re.sub(pattern, stand_in, text)
-    return Parser(_bash()).parse(text.encode()).root_node
+    source, deadline = text.encode(), time.thread_time() + MAX_SECONDS
+    tree = Parser(_bash()).parse(lambda at, _: source[at : at + 1024] if time.thread_time() < deadline else b"")
+    if time.thread_time() >= deadline:
+        raise TooComplex(f"takes more than {MAX_SECONDS:.0f} s to parse")
+    return tree.root_node
 
 
 def chain(node: Node) -> list[Node]:

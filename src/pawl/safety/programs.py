@@ -155,6 +155,7 @@ WRAPPERS = _by_name(
 """`uv:run` is `uv run`."""
 
 SHELLS = frozenset(("sh", "bash", "dash", "zsh", "ksh", "ash", "fish"))
+CHANGES_DIRECTORY = ("cd", "pushd", "popd")
 IN_THIS_SHELL = ("eval", "command", "builtin", "time", "source", ".")
 SETS_VARIABLES = ("read", "readarray", "mapfile", "getopts", "unset")
 SHELL_VARIABLES = ("PATH", "IFS", "CDPATH", "GLOBIGNORE", "BASH_ENV", "BASH_CMDS", "PS4")

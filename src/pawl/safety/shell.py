@@ -9,7 +9,8 @@ from itertools import groupby, zip_longest
 from tree_sitter import Node
 
 from pawl.safety import programs
-from pawl.safety.acts import HOLE, Command, TooComplex
+from pawl.safety.acts import HOLE, Command, Deadline, TooComplex
+from pawl.safety.arguments import Arguments
 from pawl.safety.commands import Script, describe
 from pawl.safety.grammar import REDIRECTS, chain, parse, role, substitution_at
 from pawl.safety.words import Expander
@@ -18,19 +19,20 @@ MAX_CHARACTERS = 1_000_000  # With the scripts that it hands to `sh -c` and `eva
 MAX_COMMANDS = 10_000
 MAX_DEPTH = 100
 MAX_UNROLLED = 20_000  # Characters of `for` bodies that are followed once a value. Past it, the variable is unknown.
-LOOKAHEAD = 1_000
+LOOKAHEAD = 1_000  # Characters that are parsed again, for a `$(...)` that the grammar overlooked.
 
-_WORDS = ("word", "string", "concatenation", "expansion", "arithmetic_expansion", "regex", "extglob_pattern")
+_WORDS = ("word", "string", "concatenation", "expansion", "arithmetic_expansion", "command_substitution")
 _SIMPLE = ("command", "declaration_command", "unset_command")
 
 
 class Reading:
     """The `commands` of one command line, in order. Raises `TooComplex`."""
 
-    def __init__(self, text: str, directory: str, variables: dict[str, str]) -> None:
+    def __init__(self, text: str, directory: str, variables: dict[str, str], deadline: Deadline) -> None:
         self.commands: list[Command] = []
+        self._deadline = deadline
         self._expander = Expander({**variables, "PWD": directory, "IFS": " "}, self._backquoted)
-        self._written_paths: set[str] = set()
+        self._made: set[str] = set()
         self._text, self._root = "", parse("")
         self._characters = self._depth = self._unrolled = 0
         self._parent = Command([], directory)
@@ -75,10 +77,12 @@ class Reading:
                 self._compound(node)
 
     def _compound(self, node: Node) -> None:
-        if node.type in _WORDS or node.type == "command_substitution":
+        if node.type in _WORDS:
             self._marked(node, node)
+        elif node.type in ("regex", "extglob_pattern"):
+            self._marked(node, node, heredoc=True)  # As there, only expansions are special.
         elif node.type == "variable_assignment":
-            if (name := self._assign(node)) in os.environ or name in programs.SHELL_VARIABLES:
+            if _steers(self._assign(node)):
                 self._add(Command([self._written(node)], self._directory))
         elif node.type == "for_statement":
             self._loop(node)
@@ -87,7 +91,7 @@ class Reading:
             if node.type == "while_statement":
                 self._expander.forget(re.findall(r"\b(\w+)\+?=", text))
             self._expander.opaque |= text.startswith(("[[", "((", "[ -v")) or node.type == "c_style_for_statement"
-            with self._subshell(node.type == "subshell"):
+            with self._subshell(node.type in ("subshell", "function_definition")):
                 self._statements(node)
 
     def _statements(self, node: Node) -> None:
@@ -104,6 +108,7 @@ class Reading:
         variable, *listed, body = node.named_children
         name, values = self._written(variable), self._fields(listed)
         self._expander.forget([name])
+        self._expander.opaque |= _steers(name)
         for value in values or [HOLE]:
             self._unrolled += len(self._written(body))
             if name != "PWD":
@@ -119,8 +124,8 @@ class Reading:
         command = Command([], self._directory, self._text[node.start_byte : max([node.end_byte, *ends])])
         following: list[Node] = []
         stdin = self._parts(command, parts, following, exported=node.type != "command")
-        if not command.words:
-            command.understood = True
+        command.understood = not command.words
+        self._expander.confused |= bool(command.words and re.match(r"\w+=", command.words[0]))
         self._add(command, stdin)
         for statement in following:
             self._walk(statement)
@@ -171,11 +176,8 @@ class Reading:
         command.incidental |= self._parent.incidental
         command.steered |= self._parent.steered
         self.commands.append(command)
-        if command.name in ("cd", "pushd"):
-            target = next((word for word in command.words[1:] if word[:1] != "-"), None)
-            fallback = HOLE if command.words[1:] else self._expander.variables["HOME"]
-            self._directory = os.path.normpath(os.path.join(self._directory, fallback if target is None else target))
-            command.touch("mention", self._directory)
+        if command.name in programs.CHANGES_DIRECTORY:
+            self._change_directory(command)
         elif command.name in programs.SETS_VARIABLES:
             self._expander.forget(command.words[1:])
         for inner in describe(command, stdin):
@@ -184,7 +186,16 @@ class Reading:
                     self._inner_script(inner)
                 else:
                     self._add(inner, stdin)
-        self._written_paths.update(os.path.normpath(touch.path) for touch in command.touches if touch.access == "write")
+        self._made.update(os.path.normpath(touch.path) for touch in command.touches if touch.access == "write")
+
+    def _change_directory(self, command: Command) -> None:
+        variables, operands = self._expander.variables, Arguments(command.words[1:]).operands
+        target = operands[0] if operands else variables["HOME"] if command.name == "cd" else "-"
+        target = variables.get("OLDPWD", HOLE) if target == "-" else target
+        variables["OLDPWD"] = self._directory
+        self._directory = os.path.normpath(os.path.join(self._directory, target))
+        command.touch("mention", self._directory)
+        command.incidental |= not command.steered
 
     def _inner_script(self, script: Script) -> None:
         outer, self._parent, self._directory = self._parent, script.like, script.like.directory
@@ -193,7 +204,7 @@ class Reading:
         self._parent = outer
 
     def _could_exist(self, folder: str) -> bool:
-        return HOLE in folder or folder in self._written_paths or os.path.isdir(folder)
+        return HOLE in folder or folder in self._made or os.path.isdir(folder)
 
     # Words
 
@@ -206,6 +217,7 @@ class Reading:
         else:
             text = self._expander.value(self._marked(value, value)) if value else ""
         self._expander.opaque |= "[" in name
+        self._expander.confused |= value is not None and self._text[value.start_byte - 1] != "="
         if lasting and name.isidentifier():
             self._expander.assign(name, text)
         elif lasting:
@@ -261,6 +273,7 @@ class Reading:
 
     @contextmanager
     def _deeper(self) -> Iterator[None]:
+        self._deadline.check()
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise TooComplex(f"is nested more than {MAX_DEPTH} levels deep")
@@ -273,3 +286,8 @@ class Reading:
         yield
         if is_one:
             self._directory = directory
+
+
+def _steers(variable: str) -> bool:
+    """Whether merely assigning it reaches the commands that follow."""
+    return variable in os.environ or variable in programs.SHELL_VARIABLES

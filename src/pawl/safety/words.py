@@ -26,7 +26,8 @@ _UNMARK = str.maketrans(_MARKS, _SPECIAL, QUOTE)
 
 _EXPANSIONS = r"""
     | \$(?P<variable>[A-Za-z_]\w*|[0-9@*#?$!-]) | \$\{(?P<braced>\w+)\}
-    | (?P<opaque>\$\(\(|\$\{|\$\[) | (?P<substitution>\$\() | `(?P<backquoted>(?:[^`\\]|\\.)*+)`
+    | (?P<opaque>\$\{[^{}`$'"\\]*+\}|\$\(\([^()`$]*+\)\)|\$\(\(|\$\{|\$\[)
+    | (?P<substitution>\$\() | `(?P<backquoted>(?:[^`\\]|\\.)*+)`
 """
 _UNQUOTED = rf"""(?xsa)
     (?P<bare>[^\\'"$`<>()|&;\n]+) | \\(?P<escaped>.) | '(?P<single>[^']*)' | (?P<double>\$?")
@@ -90,8 +91,8 @@ class Expander:
                     self._backquoted(re.sub(r"\\([$`\\])", r"\1", piece))
                     piece = HOLE
                 case "opaque":
-                    # Its inside is read on as if it were words, which finds any command there.
-                    self.opaque = nested = True
+                    # Where only its start was matched, the rest is read as words, which finds any command there.
+                    self.opaque, nested = True, nested or piece[-1] in "({["
                     piece = HOLE
                 case "stray":
                     self.confused |= not nested
