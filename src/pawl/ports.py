@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from pawl.core.calls import Effect
+from pawl.core.enquiry import Enquiry
 from pawl.core.entries import Changed, Entry, FileChange
 from pawl.core.messages import Message
 from pawl.core.parts import Attachment, ToolSpec, Usage, Value
@@ -102,6 +103,9 @@ class Policy(Protocol):
 
 
 Approver = Callable[[Question], Awaitable[Answer]]
+
+Asker = Callable[[Enquiry], Awaitable[list[list[str]] | None]]
+"""Gives the labels chosen, or the words typed, for each query. None if the person dismisses the enquiry."""
 
 
 class FileDiff(Value, frozen=True):

@@ -2,21 +2,22 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 from typing import Any
 
 from pawl.app import sessions
 from pawl.app.config import Config
+from pawl.app.features.base import Feature
 from pawl.app.options import Options
-from pawl.app.session import AgentSession
+from pawl.app.session import AgentSession, opened
 from pawl.app.wiring import Project
 from pawl.core.entries import Stopped
 from pawl.core.messages import Prompt
 from pawl.core.retry import MAX_RETRIES
 from pawl.core.rules import rules_from
-from pawl.ports import Approver, Journal, Model, Store, Tool
+from pawl.ports import Approver, Asker, Journal, Model, Store, Tool
 from pawl.runtime.budget import Limits
 
 
@@ -38,10 +39,12 @@ class Agent:
         variant: str | None = None,
         permission: Mapping[str, Any] | None = None,
         approver: Approver | None = None,
+        asker: Asker | None = None,
         auto: bool = False,
         limits: Limits = Limits(),
         max_retries: int = MAX_RETRIES,
         trace: bool = False,
+        features: Sequence[Callable[[AgentSession], Feature]] = (),
         env: Mapping[str, str] | None = None,
         config: Config | None = None,
         store: Store | None = None,
@@ -56,10 +59,12 @@ class Agent:
             builtin_tools=builtin_tools,
             rules=rules_from(dict(permission or {}), "the program"),
             approver=approver,
+            asker=asker,
             auto=auto,
             limits=limits,
             max_retries=max_retries,
             trace=trace,
+            features=features,
         )
         self._store = store
 
@@ -71,14 +76,10 @@ class Agent:
         async with AsyncExitStack() as stack:
             store = self._store or stack.enter_context(closing(sessions.open_store()))
             id = sessions.latest(store, self.project.directory) if latest and not id else id
-            journal = self._journal(store, id, fork, title)
+            project, journal = self._project_of(store, id), self._journal(store, id, fork, title)
             if not id:
                 stack.callback(store.discard_if_empty, journal.id)
-            stack.callback(journal.close)
-            session = AgentSession(journal, self._project_of(store, id), self.options)
-            stack.push_async_callback(session.close)
-            await session.recover()
-            yield session
+            yield await stack.enter_async_context(opened(store, journal, project, self.options))
 
     async def run(self, prompt: str | Prompt) -> Stopped:
         """Does one task in a new session. The answer is the result's `text`, if its `reason` is "done"."""

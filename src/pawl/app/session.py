@@ -1,11 +1,14 @@
 """A session with its real parts: the project's files, shell, rules and models."""
 
+import asyncio
 import time
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, suppress
 
 from msgspec.structs import replace
 
 from pawl.app.config import instructions
+from pawl.app.features import features_for
 from pawl.app.folders import output_folder
 from pawl.app.options import Options
 from pawl.app.prompt import ROLE, day, system_prompt
@@ -14,7 +17,7 @@ from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError
 from pawl.core.messages import Prompt, Step
 from pawl.core.verdict import Tolerance
-from pawl.ports import Journal, Model
+from pawl.ports import Journal, Model, Store
 from pawl.runtime.gate import Gate
 from pawl.runtime.loop import Rig
 from pawl.runtime.processor import Processor
@@ -27,8 +30,8 @@ from pawl.workspace.shell import Shell
 
 
 class AgentSession(Session):
-    def __init__(self, journal: Journal, project: Project, options: Options) -> None:
-        self.project, self.options = project, options
+    def __init__(self, store: Store, journal: Journal, project: Project, options: Options) -> None:
+        self.store, self.project, self.options = store, project, options
         recorder = Recorder(journal, project.secrets)
         last = recorder.transcript.facts.agent
         self.agent = project.agent(options.agent or (last if last in project.config.agent else None))
@@ -48,9 +51,11 @@ class AgentSession(Session):
             system=self._system,
             tolerance=tolerance,
             limits=options.limits,
+            shared_budget=options.shared_budget,
             trace=options.trace,
         )
         super().__init__(journal, processor, rig, self.snapshots)
+        rig.advisors = self.features = list(features_for(self))
 
     @property
     def model(self) -> Model:
@@ -72,14 +77,14 @@ class AgentSession(Session):
         if self.agent.model:
             self.use_model(self.agent.model, self.agent.variant)
 
+    async def open(self) -> None:
+        await self.recover()
+        for feature in self.features:
+            await feature.open()
+
     async def close(self) -> None:
-        try:
-            await self.stop()
-            await self.shell.close()
-            if self.snapshots:
-                await self.snapshots.close()
-        finally:
-            self.journal.close()
+        await self.stop()
+        await asyncio.gather(*(part.close() for part in (*self.features, self.shell, self.snapshots) if part))
 
     def _choose_model(self) -> Model:
         asked, variant = self.options.model or self.agent.model, self.options.variant or self.agent.variant
@@ -99,7 +104,8 @@ class AgentSession(Session):
     def _system(self) -> str:
         project = self.project
         files = (f"Instructions from {path}:\n{text}" for path, text in instructions(project.config, project.directory))
-        return system_prompt(ROLE, project.directory, project.root, [*files, self.options.instructions])
+        sections = (section for feature in self.features for section in feature.sections())
+        return system_prompt(ROLE, project.directory, project.root, [*files, *sections, self.options.instructions])
 
     def _prepared(self, prompt: str | Prompt) -> Prompt:
         """Adds the news. It travels with a prompt, and so outlasts compaction as the prompt does."""
@@ -112,3 +118,15 @@ class AgentSession(Session):
             if day((newest.reply if isinstance(newest, Step) else newest).time) != day(time.time()):
                 news.append(f"The date is now {day(time.time())}.")
         return replace(prompt, agent=self.agent.name, context="\n\n".join(filter(None, [*news, prompt.context])))
+
+
+@asynccontextmanager
+async def opened(store: Store, journal: Journal, project: Project, options: Options) -> AsyncIterator[AgentSession]:
+    """Takes the journal over, and closes it with all else."""
+    with closing(journal):
+        session = AgentSession(store, journal, project, options)
+        try:
+            await session.open()
+            yield session
+        finally:
+            await session.close()

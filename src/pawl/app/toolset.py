@@ -22,10 +22,14 @@ PERMISSIONS = {"write": "edit", "apply_patch": "edit", "job": "bash"}
 
 def tools_for(session: "AgentSession") -> list[Tool]:
     """The user's own tools come last, and so replace built-in ones of the same name."""
-    wanted = session.options.builtin_tools
-    built_in = [tool for tool in _built_in(session) if wanted is None or tool.spec.name in wanted]
-    offers = session.guard.offers
-    return [t for t in (*built_in, *session.options.tools) if offers(PERMISSIONS.get(t.spec.name, t.spec.name))]
+    wanted, offers = session.options.builtin_tools, session.guard.offers
+    tools = [
+        *(tool for tool in _built_in(session) if wanted is None or tool.spec.name in wanted),
+        *session.options.tools,
+    ]
+    for feature in session.features:
+        tools = feature.tools(tools)
+    return [tool for tool in tools if offers(PERMISSIONS.get(tool.spec.name, tool.spec.name))]
 
 
 def _built_in(session: "AgentSession") -> Iterator[Tool]:

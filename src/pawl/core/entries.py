@@ -36,6 +36,12 @@ class Queued(Timed, frozen=True, tag="queued"):
     follow_up: bool = False
 
 
+class Withdrawn(Timed, frozen=True, tag="withdrawn"):
+    """A queued prompt will not be sent."""
+
+    prompt: Prompt
+
+
 class Started(Timed, frozen=True, tag="started"):
     """The intent to start a write. It is on disk before the write starts, so the write is never started again."""
 
@@ -156,6 +162,7 @@ Entry = (
     Brief
     | Prompt
     | Queued
+    | Withdrawn
     | Note
     | Reply
     | Started

@@ -21,5 +21,9 @@ class SessionBusy(PawlError):
     """The session is at work, here or in another process."""
 
 
+class PromptRefused(PawlError):
+    """A check of the user's own, such as a hook, keeps a prompt from the model."""
+
+
 class ToolFailure(Exception):
     """Raised by a tool to fail its call. The message is the model's result, so it says what to do next."""

@@ -68,6 +68,8 @@ class Transcript:
                 self._add(entry)
             case e.Queued():
                 self._know(queue=(*self.facts.queue, entry))
+            case e.Withdrawn():
+                self._know(queue=_without(self.facts.queue, entry.prompt))
             case e.Failed():
                 self._fail(entry)
             case e.Brief():

@@ -2,16 +2,17 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import assert_never
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from pawl.core import retry
-from pawl.core.entries import Switched
+from pawl.core.entries import Switched, Withdrawn
+from pawl.core.errors import PromptRefused
 from pawl.core.events import Retrying
-from pawl.core.messages import Note, Step
+from pawl.core.messages import Note, Prompt, Step
 from pawl.core.verdict import Compact, Continue, Stop, Tolerance, Verdict, too_long
 from pawl.ports import Advisor, Model, Request, Shelf
 from pawl.runtime.budget import Budget, Limits
@@ -28,6 +29,8 @@ class Rig(Struct, kw_only=True):
     shelf: Shelf
     system: Callable[[], str] = str  # Called once, for a new session.
     advisors: Sequence[Advisor] = ()
+    # Sees each prompt before the model does. It gives a note to go with it, or None, or raises `PromptRefused`.
+    screen: Callable[[Prompt], Awaitable[str | None]] | None = None
     tolerance: Tolerance = Tolerance()
     limits: Limits = Limits()
     shared_budget: Budget | None = None
@@ -65,6 +68,20 @@ class Loop:
         await self._compact(Compact("asked"))
         return Stop("done")
 
+    async def admit(self, prompts: Sequence[Prompt]) -> Stop | None:
+        """Moves queued prompts into the history."""
+        await self._processor.changes.flush()  # Changes belong to the turn that made them.
+        for prompt in prompts:
+            try:
+                note = await self._rig.screen(prompt) if self._rig.screen else None
+            except PromptRefused as refusal:
+                self._recorder.record(Withdrawn(prompt))
+                return Stop("blocked", str(refusal))
+            self._recorder.record(prompt)
+            if note:
+                self._recorder.record(Note(note, "news"))
+        return None
+
     async def _take_up(self, model: Model) -> Verdict:
         self._model, tolerance = model, self._rig.tolerance
         if self._recorder.transcript.facts.model != model.name:
@@ -77,10 +94,7 @@ class Loop:
     async def _step(self, verdict: Continue) -> Verdict:
         processor, recorder, transcript = self._processor, self._recorder, self._recorder.transcript
         if verdict.prompts:
-            await processor.changes.flush()  # Changes belong to the turn that made them.
-            for prompt in verdict.prompts:
-                recorder.record(prompt)
-            return processor.verdict()
+            return await self.admit(verdict.prompts) or processor.verdict()
         if verdict.note:
             recorder.record(Note(verdict.note, verdict.reason))
         if failure := transcript.facts.run.failure:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from pawl.core.entries import Brief, Queued, Stopped
+from pawl.core.entries import Brief, Queued, Stopped, Withdrawn
 from pawl.core.errors import JournalError, PawlError, SessionBusy
 from pawl.core.events import Event
 from pawl.core.messages import Prompt
@@ -24,6 +24,7 @@ from pawl.runtime.settle import settle
 from pawl.runtime.undo import Diff, Reverted, diff, redo, undo
 
 MAX_PROMPT = 32 * 1024 * 1024
+Work = Callable[[Loop], Awaitable[Stop]]
 
 
 class Session:
@@ -83,6 +84,10 @@ class Session:
         """Queues a prompt for the next step or, as a follow-up, for when the turn is done."""
         self._recorder.record(Queued(self._prepared(prompt), follow_up))
 
+    def withdraw(self) -> list[Prompt]:
+        """Takes back the prompts that are still queued."""
+        return [self._recorder.record(Withdrawn(queued.prompt)).prompt for queued in self.transcript.facts.queue]
+
     def interrupt(self) -> None:
         """Asks the run to stop now. What was done is kept."""
         self._interrupted = True
@@ -140,7 +145,7 @@ class Session:
             raise PawlError("The prompt is over 32 MB. Put the text in a file, and name the file instead.")
         return replace(prompt, text=self._recorder.mask(prompt.text), context=self._recorder.mask(prompt.context))
 
-    def _launch(self, prompt: str | Prompt | None, work: Callable[[Loop], Awaitable[Stop]]) -> "asyncio.Task[Stopped]":
+    def _launch(self, prompt: str | Prompt | None, work: Work) -> "asyncio.Task[Stopped]":
         self._check_idle()
         recorder, loop = self._recorder, Loop(self.processor, self.rig)
         prepared = None if prompt is None else self._prepared(prompt)
@@ -148,20 +153,24 @@ class Session:
         brief, specs = self.transcript.facts.brief, self.processor.toolbox.specs
         if not brief.time or brief.tools != specs:
             recorder.record(Brief(brief.system if brief.time else recorder.mask(self.rig.system()), specs))
+        waiting: list[Prompt] = []
         if prepared:
-            for queued in self.transcript.facts.queue:  # Left by a run that stopped early, and older than this one.
-                recorder.record(queued.prompt)
-            recorder.record(prepared)
+            # What a stopped run left in the queue is older than this prompt, so it goes first.
+            waiting = [*(queued.prompt for queued in self.transcript.facts.queue), prepared]
+            if waiting[1:] or self.rig.screen:
+                recorder.record(Queued(prepared))
+            else:
+                recorder.record(waiting.pop())
         self.loop, self._interrupted = loop, False
-        self._task = asyncio.create_task(self._conduct(work, loop))
+        self._task = asyncio.create_task(self._conduct(work, loop, waiting))
         return self._task
 
-    async def _conduct(self, work: Callable[[Loop], Awaitable[Stop]], loop: Loop) -> Stopped:
+    async def _conduct(self, work: Work, loop: Loop, waiting: list[Prompt]) -> Stopped:
         seconds = self.rig.limits.seconds
         try:
             try:
                 async with asyncio.timeout(0 if self._interrupted else seconds) as self._deadline:
-                    stop = await work(loop)
+                    stop = await loop.admit(waiting) or await work(loop)
             except TimeoutError:
                 stop = Stop("interrupted") if self._interrupted else Stop("max_time", f"{seconds:g} s have passed.")
             finally:

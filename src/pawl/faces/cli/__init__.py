@@ -1,5 +1,6 @@
 """The command line. Each command is imported only when it is called."""
 
+import os
 from importlib import import_module
 from typing import Any
 
@@ -12,14 +13,28 @@ from pawl.faces.text import printable
 # Each command's module in this package, and its line in the help.
 COMMANDS = {
     "run": ("run", "Do a task, and print the answer."),
+    "chat": ("chat", "Open a conversation. This is what `pawl` alone does."),
+    "batch": ("batch", "Do many tasks at once, each in a working copy of its own."),
     "demo": ("demo", "Show pawl at work, with a scripted model and no key."),
     "diff": ("undo", "Show what the last turn changed."),
     "undo": ("undo", "Take back the last turn: its files and its conversation."),
     "redo": ("undo", "Bring back the turn that was undone."),
     "session": ("session", "List, delete and prune stored sessions."),
+    "show": ("show", "Explain what a session did, and where its time and money went."),
+    "stats": ("stats", "Add up tokens and cost."),
+    "export": ("transfer", "Print a session in opencode's format."),
+    "import": ("transfer", "Store a session that pawl or opencode exported."),
+    "auth": ("auth", "Store, list and remove providers' keys."),
+    "models": ("models", "List the models that can be used."),
+    "mcp": ("mcp", "List and add MCP servers."),
+    "doctor": ("doctor", "Check the keys, the model, the sandbox and the servers."),
     "config": ("config", "Show the settings in effect, and where each was set."),
     "trust": ("trust", "Review and accept what this project's config would run or loosen."),
     "permission": ("permission", "Explain which rule decides a command."),
+    "completion": ("completion", "Print the script that completes pawl's commands in a shell."),
+    "serve": ("serve", "Serve opencode's HTTP API, for its clients."),
+    "acp": ("acp", "Speak the Agent Client Protocol on standard input and output, for editors."),
+    "worker": ("worker", "Work on batches for a Temporal cluster."),
 }
 
 
@@ -30,8 +45,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"{__name__}.{COMMANDS[cmd_name][0]}"), cmd_name)
-        return command
+        members = vars(import_module(f"{__name__}.{COMMANDS[cmd_name][0]}")).values()
+        return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -40,8 +55,14 @@ class Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*COMMANDS, "-h", "--help", "-v", "--version"):
             _refuse_typo(ctx, args[0])
-            args = ["run", *args]
+            args = ["run" if self._has_prompt(ctx, args) or not os.isatty(0) else "chat", *args]
+        elif not args and not ctx.resilient_parsing and os.isatty(0):
+            args = ["chat"]
         return super().parse_args(ctx, args)
+
+    def _has_prompt(self, ctx: click.Context, args: list[str]) -> bool:
+        run = self.get_command(ctx, "run")
+        return bool(run and run.make_context("run", list(args), resilient_parsing=True).params.get("words"))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -67,5 +88,5 @@ def _refuse_typo(ctx: click.Context, word: str) -> None:
 def cli() -> None:
     """A coding agent that never gets stuck, never repeats a side effect and never loses work.
 
-    `pawl "PROMPT"` is short for `pawl run "PROMPT"`, and takes the same options.
+    `pawl` alone opens a conversation. `pawl "PROMPT"` is short for `pawl run "PROMPT"`, and takes the same options.
     """

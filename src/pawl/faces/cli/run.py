@@ -117,7 +117,7 @@ def watch(session: AgentSession, outbox: Outbox, *, thinking: bool = False, trac
         signal.signal(number, signal.SIG_DFL)  # A second one ends pawl at once, which the journal survives too.
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # `nohup` keeps its meaning.
             loop.add_signal_handler(number, interrupt, number)
 
 
