@@ -38,6 +38,18 @@ EDITS = {
     "alignment": (b"a\t= 1\n", "a = 1", "a = 2", b"a = 2\n"),
     "no last line end": (b"a\nb", "b\n", "b\nc\n", b"a\nb\nc"),
     "loose deletion": (b"a\n\tb\nc\n", "    b\n", "", b"a\nc\n"),
+    "from mid-line": (
+        b"if ready: \n\tport = 80 # x\n",
+        "ready:\n    port = 80",
+        "set:\n    p = 1",
+        b"if set:\n\tp = 1 # x\n",
+    ),
+    "from mid-line, kept": (
+        b"\tx = f(a,\n\t\tb)\n",
+        "f(a,\n        b",
+        "f(a,\n        c,\n        b",
+        b"\tx = f(a,\n\t\tc,\n\t\tb)\n",
+    ),
     "exact wins": (b"\ta b\n\ta  b\n", "a  b", "c", b"\ta b\n\tc\n"),
 }
 

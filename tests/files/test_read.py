@@ -94,6 +94,8 @@ async def test_an_encoding_may_show_late_and_damage_stays_local(project):
     assert "# 项目配置" in await project.read("late", offset=BLOCK)
     project.put("stray", "项目配置 héllo\n".encode() + b"\xfc\n")
     assert await project.read("stray") == "1|项目配置 héllo\n2|\ufffd"
+    project.put("last", b"un caf\xe9")
+    assert (await project.read("last")).startswith("1|un café")
     project.put("cut", "one\ntwo".encode("utf-16")[:-1])
     assert (await project.read("cut")).startswith("1|one\n2|tw\ufffd")
 

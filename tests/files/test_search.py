@@ -138,7 +138,7 @@ async def test_a_closed_file_gives_nothing_away(project):
             right, wrong = [await project.call("grep", pattern=guess, path=path) for guess in ("=s", "=t")]
             assert right == wrong
             assert note in right.text
-        for number in range(510):
+        for number in range(210):
             project.put(f"many/{number}")
 
 

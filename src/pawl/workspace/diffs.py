@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from msgspec import Struct
 
@@ -23,6 +24,13 @@ def differences(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, i
         if a < b or c < d:
             yield a, b, c, d
         a, c = next_a + 1, next_c + 1
+
+
+def rewrite(old: str, new: str) -> list[Splice]:
+    """Splices of `old` that make it `new`, and leave alone the lines that stay."""
+    before, after = lines_of(old), lines_of(new)
+    offsets = [0, *accumulate(map(len, before))]
+    return [Splice(offsets[a], offsets[b], "".join(after[c:d])) for a, b, c, d in differences(before, after)]
 
 
 def _anchors(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:

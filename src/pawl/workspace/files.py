@@ -14,8 +14,7 @@ from msgspec import Struct
 from pawl.core.errors import ToolFailure
 from pawl.workspace import paths
 from pawl.workspace.atomic import Draft, spare_name, write_atomically
-from pawl.workspace.diffs import Diff
-from pawl.workspace.matching import rewrite
+from pawl.workspace.diffs import Diff, rewrite
 from pawl.workspace.text import BLOCK, Document, Splice, unix
 
 MAX_EDIT_BYTES = 200_000_000

@@ -44,8 +44,10 @@ class Glob:
 
     def select(self, paths: Iterable[str]) -> list[str]:
         """Those that match, of paths that are relative to `base`."""
-        if self._choices == [["**", "*"]] and not self._negated:
-            return list(paths)
+        endings = [re.fullmatch(r"\*\*/\*([\w.-]*)", "/".join(choice)) for choice in self._choices]
+        if all(endings) and not self._negated:  # The usual case, and the one with the most files.
+            suffixes = tuple(ending[1] for ending in endings if ending)
+            return [path for path in paths if path.endswith(suffixes)]
         try:
             matches = re.compile("|".join(map(_expression, self._choices)), re.DOTALL).fullmatch
         except re.error as error:

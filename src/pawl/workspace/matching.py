@@ -1,12 +1,12 @@
 """Finds the text that the model means. Whitespace may be forgiven, and content never is."""
 
 from collections.abc import Callable, Iterator, Sequence
-from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate, islice, pairwise
 
 from pawl.core.errors import ToolFailure
-from pawl.workspace.diffs import differences
+from pawl.workspace.diffs import differences, rewrite
+from pawl.workspace.indentation import indenter
 from pawl.workspace.text import Document, Splice, clip, lines_of, printable
 
 MAX_REPLACEMENTS = 100_000
@@ -24,14 +24,8 @@ def replacement(document: Document, old: str, new: str, *, everywhere: bool) -> 
     return [Splice(at + each.start, at + each.end, each.new) for at in starts for each in changes]
 
 
-def rewrite(old: str, new: str) -> list[Splice]:
-    """Splices of `old` that make it `new`, and leave alone the lines that stay."""
-    before, after = lines_of(old), lines_of(new)
-    offsets = [0, *accumulate(map(len, before))]
-    return [Splice(offsets[a], offsets[b], "".join(after[c:d])) for a, b, c, d in differences(before, after)]
-
-
-def _occurrences(text: str, piece: str, step: int, start: int = 0) -> Iterator[int]:
+def _occurrences(text: str, piece: str, step: int = 1) -> Iterator[int]:
+    start = 0
     while (start := text.find(piece, start)) >= 0:
         yield start
         start += step
@@ -52,7 +46,7 @@ def _loose_replacement(lines: "Lines", old: str, new: str, everywhere: bool) -> 
     for edge in 0, -1:  # Blank lines around both say nothing about the place.
         while before and after and before[edge].isspace() and after[edge].isspace():
             del before[edge], after[edge]
-    places = lines.find(before, loosely=True) if old.strip() else []
+    places = (lines.find(before, loosely=True) or lines.find_across(before)) if old.strip() else []
     if not places:
         raise ToolFailure(f"oldString is not in {lines.document.name}. {lines.nearest(before)}")
     _check_count(lines.document, [lines.offsets[place] for place in places], len(before), everywhere)
@@ -86,25 +80,36 @@ class Lines:
         """Each line at which the wanted ones begin."""
         return (self._loose if loosely else self._exact).find(wanted)
 
+    def find_across(self, wanted: Sequence[str]) -> list[int]:
+        """Like a loose `find`, for text that may begin and end in the middle of a line."""
+        if len(wanted) < 2 or not wanted[0].strip() or not wanted[-1].strip():
+            return []
+        places = self._loose.find(wanted, open_start=not wanted[0][0].isspace(), open_end=wanted[-1][-1] != "\n")
+        return [
+            place
+            for place in places
+            if self.lines[place].rstrip().endswith(wanted[0].strip())
+            and self.lines[place + len(wanted) - 1].lstrip().startswith(wanted[-1].strip())
+        ]
+
     def splices(
         self, place: int, old: Sequence[str], new: Sequence[str], changes: Sequence[tuple[int, int, int, int]]
     ) -> Iterator[Splice]:
         """Makes each `old[a:b]` into `new[c:d]`, where `old` was found at a line, with the file's own indentation."""
-        found = self.lines[place : place + len(old)]
-        if (indent := _indenter(old, found)) is None:
+        text, found = self.document.text, self.lines[place : place + len(old)]
+        head, tail = _outside(old, found)
+        if (indent := indenter(old[bool(head) :], found[bool(head) :])) is None:
             raise ToolFailure(
                 f"These lines of {self.document.name} are nested otherwise than yours. Copy them exactly.\n"
-                + excerpts(self.document.text, [self.offsets[place]], len(old))
+                + excerpts(text, [self.offsets[place]], len(old))
             )
-        text = self.document.text
         for a, b, c, d in changes:
-            start, end, added = self.offsets[place + a], self.offsets[place + b], "".join(map(indent, new[c:d]))
-            if b == len(old) and old and not old[-1].endswith("\n"):  # The line's end is no part of the match.
-                end -= text[end - 1] == "\n"
+            start, end = (self.offsets[place + line] + (0 if line else head) for line in (a, b))
+            added = "".join(new[line] if head and not line else indent(new[line]) for line in range(c, d))
+            if b == len(old) and old and not old[-1].endswith("\n"):
+                end -= tail
             elif end == len(text) and text and not text.endswith("\n"):  # The file goes on lacking a last line end.
-                if start == end:
-                    added = "\n" + added
-                added = added.removesuffix("\n")
+                added = ("\n" + added if start == end else added).removesuffix("\n")
             yield Splice(start, end, added)
 
     def nearest(self, wanted: Sequence[str]) -> str:
@@ -128,49 +133,25 @@ class _Index:
         self.keys = list(map(key, lines))
         self._joined = "\n".join(["", *self.keys, ""])
 
-    def find(self, wanted: Sequence[str]) -> list[int]:
-        run = "\n".join(["", *map(self._key, wanted), ""])
-        starts = islice(_occurrences(self._joined, run, 1), MAX_REPLACEMENTS + 1)
-        return list(accumulate(self._joined.count("\n", a, b) for a, b in pairwise([0, *starts])))
+    def find(self, wanted: Sequence[str], *, open_start: bool = False, open_end: bool = False) -> list[int]:
+        run = "\n" * (not open_start) + "\n".join(map(self._key, wanted)) + "\n" * (not open_end)
+        starts = islice(_occurrences(self._joined, run), MAX_REPLACEMENTS + 1)
+        return list(accumulate(self._joined.count("\n", a + 1, b + 1) for a, b in pairwise([0, *starts])))
+
+
+def _outside(old: Sequence[str], found: Sequence[str]) -> tuple[int, int]:
+    """How many characters of the first and of the last line are no part of the match."""
+    if not old:
+        return 0, 0
+    head = 0 if squeeze(old[0]) == squeeze(found[0]) else len(found[0].rstrip()) - len(old[0].strip())
+    if squeeze(old[-1]) == squeeze(found[-1]):
+        return head, found[-1].endswith("\n")
+    rest = found[-1].lstrip().removeprefix(old[-1].strip())
+    return head, len(rest.lstrip(" \t") if old[-1][-1].isspace() else rest)
 
 
 def squeeze(line: str) -> str:
     return " ".join(line.split())
-
-
-def _margin(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
-def _indenter(sent: Sequence[str], found: Sequence[str]) -> Callable[[str], str] | None:
-    """Indents as the file does, going by how the model wrote its lines. None if the two disagree about the nesting."""
-    pairs = [(_margin(ours), _margin(theirs)) for ours, theirs in zip(sent, found, strict=True) if ours.strip()]
-    if all(ours == theirs for ours, theirs in pairs):
-        return lambda line: line
-    levels = sorted(set(pairs), key=lambda pair: len(pair[0].expandtabs()))
-    for lower, higher in pairwise(levels):
-        if any(len(low.expandtabs()) >= len(high.expandtabs()) for low, high in zip(lower, higher, strict=True)):
-            return None
-    known = dict(levels)
-    (our_low, their_low), (our_high, their_high) = levels[0], levels[-1]
-    unit = their_high[:1] or our_high[:1]
-    if len(our_high) != len(our_low):
-        scale = Fraction(len(their_high) - len(their_low), len(our_high) - len(our_low))
-    elif our_high and unit != our_high[0]:
-        scale = Fraction(len(their_high), len(our_high))
-    else:
-        scale = Fraction(1, 4) if unit == "\t" and not our_high else Fraction(1)
-
-    def indent(line: str) -> str:
-        margin = _margin(line)
-        if not line.strip():
-            return line
-        if margin not in known:
-            width = len(their_low) + (len(margin) - len(our_low)) * (1 if margin[:1] == unit == "\t" else scale)
-            known[margin] = unit * int(width) + " " * int(max(width, 0) % 1 / scale)
-        return known[margin] + line[len(margin) :]
-
-    return indent
 
 
 def excerpts(text: str, starts: Sequence[int], height: int) -> str:

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from pawl.core.errors import ToolFailure
 from pawl.workspace.atomic import check_writable
-from pawl.workspace.diffs import Diff
+from pawl.workspace.diffs import Diff, rewrite
 from pawl.workspace.files import Change, Files
-from pawl.workspace.matching import Lines, excerpts, rewrite, squeeze
+from pawl.workspace.matching import Lines, excerpts, squeeze
 from pawl.workspace.patch_format import Hunk, Section
 from pawl.workspace.text import Document, Splice
 
@@ -124,7 +124,7 @@ def _place(lines: Lines, hunk: Hunk, old: list[str], cursor: int) -> int:
 
 
 def _below_anchors(lines: Lines, anchors: Sequence[str], cursor: int) -> list[int]:
-    """The lines that follow the innermost anchor. None, if the anchors only repeat where an earlier hunk was."""
+    """The lines that follow the innermost anchor. Empty if the anchors only repeat where an earlier hunk was."""
     starts: list[int] = []
     for anchor in anchors:
         begins = squeeze(anchor)

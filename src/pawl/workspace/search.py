@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,17 +17,18 @@ from pawl.workspace.globs import ANY_NAME, Glob
 from pawl.workspace.text import encoding_of, printable
 
 if TYPE_CHECKING:
-    from pawl.workspace.finders import Command, Scope
+    from pawl.workspace.finders import Scope
 
 PAGE = 100
-_JUDGED = 500  # Asking the rules about every file of a large project would take longer than the search.
+_ROW = rb"(?s)(?:\./)?(.*?)\0(\d+)[:\0](\d+)[:\0]"  # Path, line and column, as either finder prints them.
+_JUDGED = 200  # Asking the rules about every file of a large project would take longer than the search.
 _BEFORE, _WIDTH = 100, 300  # Characters of a long line that are shown before the match, and in all.
 
 
 class Match(Struct, frozen=True):
     path: str
-    line: int
-    text: str
+    line: int = 0
+    text: str = ""
     column: int = 0  # Where the text begins, if the line was cut.
 
 
@@ -55,43 +55,43 @@ class Search:
         return Glob(pattern or "*", paths.locate(path or ".", self.directory))
 
     async def glob(self, glob: Glob, skip: int) -> Found:
-        from pawl.workspace.finders import best_finder
-
+        matches: list[Match] = []
+        closed = []
         async with self._looking(glob) as place:
-            listed = await best_finder().files(place.scope)
-            found = await asyncio.to_thread(place.select, listed)
-        closed: list[str] = []
-        page = list(islice(self._open(place, found, closed), skip, skip + PAGE))
-        matches = [Match(self._shown(place, path), 0, "") for path in page]
-        return Found(matches, len(found) - len(closed), False, closed, place.scope.ignoring)
+            found = await asyncio.to_thread(place.select, await place.finder.files(place.scope))
+            for path in found:
+                if len(matches) == skip + PAGE:
+                    break
+                if await self._is_closed(place, path):
+                    closed.append(self._shown(place, path))
+                else:
+                    matches.append(Match(self._shown(place, path)))
+        return Found(matches[skip:], len(found) - len(closed), False, closed, place.scope.ignoring)
 
     async def grep(self, pattern: str, glob: Glob, skip: int) -> Found:
         """Counts first, then fetches one page: a pattern may match gigabytes, and ripgrep's own order varies."""
-        from pawl.workspace.finders import best_finder
-
         if "\0" in pattern or "\n" in pattern:
             raise ToolFailure("A pattern matches within one line. Search for one line of the text.")
-        finder = best_finder()
         async with self._looking(glob) as place:
-            counts, searched = await finder.count(place.scope, pattern)
+            counts, searched = await place.finder.count(place.scope, pattern)
             # To name only the closed files that match would give their content away, a guess at a time.
-            closed: list[str] = []
-            list(self._open(place, place.select(_suspects(searched)), closed))
-            matching = self._open(place, await asyncio.to_thread(place.select, counts), [])
-            wanted, total, passed = [], 0, 0
-            for judged, path in enumerate(matching, 1):
+            suspects = place.select(_suspects(searched))
+            closed = [self._shown(place, path) for path in suspects if await self._is_closed(place, path)]
+            wanted: list[str] = []
+            files = total = passed = 0
+            at_least = False
+            for path in await asyncio.to_thread(place.select, counts):
+                if await self._is_closed(place, path):
+                    continue
+                if at_least := files >= _JUDGED and total > skip + PAGE:
+                    break
                 if total + counts[path] <= skip:
                     passed += counts[path]
                 elif total < skip + PAGE:
                     wanted.append(path)
-                total += counts[path]
-                if judged >= _JUDGED and total > skip + PAGE:
-                    break
-            matches: list[Match] = []
-            if wanted:
-                with finder.lines(place.scope.top, wanted, pattern) as command:
-                    matches = await self._read(place, command, skip - passed)
-        return Found(matches, total, next(iter(matching), None) is not None, closed, place.scope.ignoring)
+                files, total = files + 1, total + counts[path]
+            matches = await self._lines(place, wanted, pattern, skip - passed) if wanted else []
+        return Found(matches, total, at_least, closed, place.scope.ignoring)
 
     @asynccontextmanager
     async def _looking(self, glob: Glob) -> AsyncIterator["_Place"]:
@@ -107,27 +107,24 @@ class Search:
         except OSError as error:
             raise ToolFailure(f"Cannot search {paths.shown(glob.base, self.directory)}: {error.strerror}.") from None
 
-    def _open(self, place: "_Place", found: Iterable[str], closed: list[str]) -> Iterable[str]:
-        """Lazily, those that the rules leave open. The others are added to `closed`."""
-        for path in found:
-            if self._closed(place.absolute(path)):
-                closed.append(self._shown(place, path))
-            else:
-                yield path
+    async def _is_closed(self, place: "_Place", path: str) -> bool:
+        await asyncio.sleep(0)  # Every file of a large folder may be closed.
+        return self._closed(place.absolute(path))
 
     def _shown(self, place: "_Place", path: str) -> str:
         return paths.shown(place.absolute(path), self.directory)
 
-    async def _read(self, place: "_Place", command: "Command", skip: int) -> list[Match]:
+    async def _lines(self, place: "_Place", wanted: Sequence[str], pattern: str, skip: int) -> list[Match]:
         matches: list[Match] = []
-        async with command.started(asyncio.subprocess.PIPE) as process:
-            assert process.stdout
-            while len(matches) < PAGE and (row := await process.stdout.readline()):
-                while b"\0" not in row and (rest := await process.stdout.readline()):  # A line end in a file's name.
-                    row += rest
-                if (skip := skip - 1) < 0 and (head := re.match(rb"(?s)(?:\./)?(.*?)\0(\d+)[:\0](\d+)[:\0]", row)):
-                    text, column = _around(row[head.end() :].rstrip(b"\r\n"), int(head[3]) - 1)
-                    matches.append(Match(self._shown(place, os.fsdecode(head[1])), int(head[2]), text, column))
+        with place.finder.lines(place.scope.top, wanted, pattern) as command:
+            async with command.started(asyncio.subprocess.PIPE) as process:
+                assert process.stdout
+                while len(matches) < PAGE and (row := await process.stdout.readline()):
+                    while b"\0" not in row and (rest := await process.stdout.readline()):  # A name with a line end.
+                        row += rest
+                    if (skip := skip - 1) < 0 and (head := re.match(_ROW, row)):
+                        text, column = _around(row[head.end() :].rstrip(b"\r\n"), int(head[3]) - 1)
+                        matches.append(Match(self._shown(place, os.fsdecode(head[1])), int(head[2]), text, column))
         return matches
 
 
@@ -135,6 +132,9 @@ class _Place:
     """Turns a finder's paths, which have links resolved, into the ones that the model asked about."""
 
     def __init__(self, glob: Glob, scope: "Scope") -> None:
+        from pawl.workspace.finders import best_finder
+
+        self.finder = best_finder()
         self.scope = scope
         self._glob = glob
         self._prefix = "" if scope.target == "." else scope.target + "/"
@@ -153,6 +153,7 @@ class _Place:
 
 
 async def _scope(glob: Glob, root: str) -> "Scope":
+    """Ignore files apply from the top of the repository down, unless the search names something that they ignore."""
     from pawl.workspace.finders import Scope, ignored
 
     base = Path(glob.base).resolve()
@@ -176,9 +177,8 @@ def _suspects(searched: list[str]) -> list[str]:
     """The files that are worth asking the rules about, whether they match or not."""
     if len(searched) <= _JUDGED:
         return searched
-    return list(
-        {path for mark in {name.strip("*.") for name in SECRET_NAMES} for path in searched if f".{mark}" in path}
-    )
+    marks = {name.strip("*").rstrip(".") for name in SECRET_NAMES}
+    return list({path for mark in marks for path in searched if mark in path})
 
 
 def _around(line: bytes, at: int) -> tuple[str, int]:

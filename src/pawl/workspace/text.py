@@ -14,6 +14,7 @@ from pawl.core.errors import ToolFailure
 
 BLOCK = 1 << 18
 _SAMPLE = 1 << 15
+_WIDE = ("utf-16", "utf-32")
 _MARKS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # UTF-32's begins with UTF-16's.
 
 
@@ -38,13 +39,14 @@ class Decoder:
         elif b"\0" in head[:_SAMPLE]:
             if not (encoding := _guess(head[:_SAMPLE])):
                 raise ToolFailure(f"{name} is a binary file, not text. Use a shell command that knows its format.")
-            self._settle(encoding)
+            if encoding.startswith(_WIDE):
+                self._settle(encoding)
         self._skip = len(self.mark)
 
     @property
     def errors(self) -> str:
         """Bytes that make no sense are carried through as lone surrogates."""
-        return "surrogatepass" if self.encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"
+        return "surrogatepass" if self.encoding.startswith(_WIDE) else "surrogateescape"
 
     def decode(self, block: bytes) -> str:
         """An empty block ends the file."""
