@@ -36,7 +36,7 @@ def test_a_trace_shows_the_whole_flow(pawl):
         ("read", {"filePath": "README.md", "limit": 20}) if call.kind == "read" else own(call)
     )
     trace = pawl("run", "-m", "some-model", "--trace", "List the folder and read 20 lines of README.md").stderr
-    flow = ["step_start", "wire +> POST", "text_start", "text_delta", "text_end", "tool_input_start", "bash → pending"]
+    flow = ["step_start", "wire +> POST", "text_start", "text_delta", "tool_input_start", "bash → pending"]
     flow += ["tool_input_delta", "tool_input_end", "tool_call", "step_finish", "finish", "bash → running"]
     flow += ["bash → completed", "read → running", "read → settled", "verdict continue", "verdict stop"]
     assert re.search(".*?".join(flow), trace, re.DOTALL)

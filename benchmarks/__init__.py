@@ -1,0 +1,1 @@
+"""Workloads beyond the gauntlet's. `python -m benchmarks` runs them all."""
