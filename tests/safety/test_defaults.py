@@ -182,7 +182,9 @@ def test_file_tools(scene, path, read, edit):
     for setting in BROAD:
         assert (scene.file("read", path, setting).action, scene.file("edit", path, setting).action) == (read, edit)
         assert not scene.file("edit", path, setting).unconfined
-        assert scene.guard(setting).closes(str(scene.root / path)) == (read != "allow")
+        # A search of an outside folder has been asked about as a whole, so its plain files are not skipped.
+        merely_outside = path in ("away/todo.txt", "../my app é2/file", "/srv/file")
+        assert scene.guard(setting).closes(str(scene.root / path)) == (read != "allow" and not merely_outside)
 
 
 def test_no_rule_opens_the_data_folder(scene):

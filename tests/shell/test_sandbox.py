@@ -123,7 +123,7 @@ async def test_plan_mode_changes_nothing(bench, home):
     assert await bench.succeeds("echo before > file")
     bench.confine(read_only=True)
     assert "plan mode" in await bench.run("echo after > file", Context(unconfined=True))
-    for attempt in ("touch new", "rm file", "touch ../sibling", "touch ~/.cache/file"):
+    for attempt in ("touch new", "rm file", "chmod +x file", "touch file", "touch ../sibling", "touch ~/.cache/file"):
         assert not await bench.succeeds(attempt), attempt
     scratch = (await bench.run('cat file > "$TMPDIR/copy" && echo "$TMPDIR"')).splitlines()[0]
     assert Path(scratch, "copy").read_text() == "before\n"

@@ -174,3 +174,16 @@ def test_an_unused_instance_imports_and_writes_nothing_more(project):
     code = "run(snapshots.close()); print(*sorted(n for n in sys.modules if 'snapshots.' in n or n == 'hashlib'))"
     assert elsewhere(project, code).communicate()[0].split() == ["pawl.snapshots.project", "pawl.snapshots.store"]
     assert not project.store.parent.exists()
+
+
+async def test_old_copies_are_pruned_once_a_day_by_a_session_that_wrote(tmp_path):
+    store, file = tmp_path / "store", tmp_path / "file"
+    file.write_text("now")
+    for name, survives in (("first", False), ("second", True)):
+        (store / "blobs").mkdir(parents=True, exist_ok=True)
+        (old := store / "blobs" / name).touch()
+        os.utime(old, (0, 0))
+        snapshots = ProjectSnapshots(tmp_path, store)
+        await snapshots.mark([str(file)])
+        await snapshots.close()
+        assert old.exists() == survives

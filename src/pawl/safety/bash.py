@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from pawl.core.permissions import Need
 from pawl.core.rules import Rule, matches, overlaps
+from pawl.realpath import realpath
 from pawl.safety import programs
 from pawl.safety.acts import CHANGES, HOLE, Command, Deadline, Harm, TooComplex, Touch
 from pawl.safety.files import FileJudge, holds_secret, resolve
@@ -55,7 +56,7 @@ class BashJudge:
 
     def _place(self, directory: str) -> list[Finding]:
         """Of the folder that the call names to run in, only where it lies counts."""
-        inside = self._zones.zone(os.path.realpath(directory)) == "project"
+        inside = self._zones.zone(realpath(directory)) == "project"
         return [] if inside else list(self._files.findings(Touch("mention", directory)))
 
     def _command(self, command: Command) -> Iterator[Finding]:
@@ -136,7 +137,7 @@ class BashJudge:
 
     def _may_publish(self, command: Command) -> bool:
         # A repository in a temporary folder has hooks that the model may write unasked.
-        at_work = self._zones.zone(os.path.realpath(command.directory)) == "project"
+        at_work = self._zones.zone(realpath(command.directory)) == "project"
         return command.harm is not None and at_work and not command.steered
 
 

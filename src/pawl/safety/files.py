@@ -6,11 +6,13 @@ from itertools import islice
 
 from pawl.core import places
 from pawl.core.rules import Rule, matches
+from pawl.realpath import realpath
 from pawl.safety.acts import CHANGES, HOLE, Access, Touch
 from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home
 from pawl.safety.trees import MAX_ENTRIES, walk
 from pawl.safety.zones import Zones, within
 
+ELSEWHERE = "other folders"
 _DOING: dict[Access, str] = {"list": "listing", "write": "changing", "move": "moving", "delete": "deleting"}
 
 
@@ -82,7 +84,7 @@ class FileJudge:
         naming = [rule for rule in external.rules if rule.permission == "external_directory"]
         naming += [rule for rule in opinion.rules if at_home(rule.pattern).startswith(("/", "../"))]
         always = path if within(self._zones.home, folder) else subject
-        concern = Concern("other folders", f"{doing} reaches outside the project", "", always, outside=changes)
+        concern = Concern(ELSEWHERE, f"{doing} reaches outside the project", "", always, outside=changes)
         yield Opinion(opinion.permission, opinion.subject, naming).weigh(concern)
 
     def _inside(self, access: Access, folder: str) -> Iterator[Finding]:
@@ -120,8 +122,8 @@ def resolve(touch: Touch) -> str:
     """Where a touch lands. To move or delete a link leaves its target alone."""
     folder, _, name = touch.path.replace("\0", HOLE).rpartition("/")
     if touch.access in ("move", "delete") and name not in ("", ".", ".."):
-        return os.path.join(os.path.realpath(folder or "/"), name)
-    return os.path.realpath(f"{folder}/{name}")
+        return os.path.join(realpath(folder or "/"), name)
+    return realpath(f"{folder}/{name}")
 
 
 def holds_secret(folder: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pawl.core.permissions import Need, Ruling
 from pawl.core.rules import Rule, matches
 from pawl.safety.acts import HOLE, Touch
-from pawl.safety.files import FileJudge
+from pawl.safety.files import ELSEWHERE, FileJudge
 from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook
 from pawl.safety.zones import Zones
 
@@ -71,8 +71,11 @@ class Guard:
         ]
 
     def closes(self, path: str) -> bool:
-        """Whether reading this file would be asked or denied."""
-        return any(finding.action != "allow" for finding in self.findings(Need("read", path)))
+        """Whether a search must skip this file. A question that its whole folder raises was put for the search."""
+        return any(
+            finding.action == "deny" or (finding.action == "ask" and not _about_the_folder(finding))
+            for finding in self.findings(Need("read", path))
+        )
 
     def offers(self, permission: str) -> bool:
         """False if the rules deny it whatever the subject."""
@@ -108,6 +111,10 @@ class Guard:
             named = Opinion(permission, subject, [rule for rule in opinion.rules if rule.permission == permission])
             found += [] if named.rules else [named.weigh(Concern(topic, what.format(subject), "", subject))]
         return found
+
+
+def _about_the_folder(finding: Finding) -> bool:
+    return finding.topic == ELSEWHERE or finding.permission == "external_directory" or finding.always == "*"
 
 
 def _ruling(found: list[Finding], *, outside: bool) -> Ruling:

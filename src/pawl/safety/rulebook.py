@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pawl.core.parts import Value
 from pawl.core.permissions import Action
 from pawl.core.rules import Rule, matches
+from pawl.realpath import realpath
 from pawl.safety.acts import HOLE
 
 MAX_CLAUSE = 500
@@ -25,6 +26,7 @@ class Finding(Value, frozen=True):
     always: str = ""
     built_in: bool = False
     outside: bool = False  # It cannot be done inside the sandbox.
+    topic: str = ""  # Of the built-in concern.
 
     @property
     def clause(self) -> str:
@@ -78,6 +80,7 @@ class Opinion(Value, frozen=True):
             concern.always,
             built_in=True,
             outside=concern.outside,
+            topic=concern.topic,
         )
 
 
@@ -110,4 +113,4 @@ def at_home(pattern: str) -> str:
     """Expands a leading `~` or `$HOME`."""
     if not pattern.startswith(("~", "$HOME")):
         return pattern
-    return re.sub(r"^(~|\$HOME)(?=/|$)", lambda _: os.path.realpath(os.path.expanduser("~")), pattern)
+    return re.sub(r"^(~|\$HOME)(?=/|$)", lambda _: realpath(os.path.expanduser("~")), pattern)

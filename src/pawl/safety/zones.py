@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from pawl.core import places
+from pawl.realpath import realpath
 
 Zone = Literal["project", "lent", "shelf", "temporary", "system", "private"]
 """The user "lent" a folder in the config. The "shelf" is what pawl itself sends the model to read."""
@@ -24,8 +25,8 @@ class Zones:
         closed: Sequence[Path],
         powers: Sequence[Path],
     ) -> None:
-        self.root = os.path.realpath(project[0])
-        self.home = os.path.realpath(Path.home())
+        self.root = realpath(project[0])
+        self.home = realpath(Path.home())
         self.temporary = os.environ.get("TMPDIR") or "/tmp"
         layers: list[tuple[Zone, Iterable[str | Path]]] = [
             ("system", [*places.SYSTEM_FOLDERS, sys.base_prefix, *self._at_home(places.HOME_TOOLCHAINS)]),
@@ -34,8 +35,8 @@ class Zones:
             ("shelf", readable),
             ("lent", writable),
         ]
-        self._zones = {os.path.realpath(folder): zone for zone, folders in layers for folder in folders}
-        self._project = [os.path.realpath(folder) for folder in project]
+        self._zones = {realpath(folder): zone for zone, folders in layers for folder in folders}
+        self._project = [realpath(folder) for folder in project]
         self._closed = _prefixes(closed)
         self._credentials = _prefixes(self._at_home(places.HOME_CREDENTIALS + places.HOME_REGISTRY_SETTINGS))
         self._powers = _prefixes([*powers, *self._at_home(places.HOME_POWERS)])
@@ -88,7 +89,7 @@ def within(path: str, folder: str) -> bool:
 
 def _prefixes(paths: Iterable[str | Path]) -> tuple[str, ...]:
     """In lower case, because macOS finds a file by any case. A link stands for both itself and its target."""
-    return tuple(f"{form.lower()}/" for path in paths for form in {str(path), os.path.realpath(path)})
+    return tuple(f"{form.lower()}/" for path in paths for form in {str(path), realpath(path)})
 
 
 def _name_of(path: str, prefixes: tuple[str, ...]) -> str | None:

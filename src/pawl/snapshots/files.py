@@ -8,6 +8,7 @@ from itertools import takewhile
 import msgspec
 
 from pawl.core.entries import Changed
+from pawl.realpath import realpath
 from pawl.snapshots.names import to_path, to_text
 from pawl.snapshots.states import Looks, Seen, compare, keep, look, parents
 from pawl.snapshots.store import Store
@@ -21,12 +22,12 @@ def reached(names: Sequence[str]) -> list[bytes]:
     paths = []
     for name in names:
         try:
-            paths.append(real := os.path.realpath(os.fsencode(name)))
+            paths.append(real := realpath(os.fsencode(name)))
         except ValueError:  # No file can have this name, so the call will fail by itself.
             continue
         if os.path.islink(name):
             folder, last = os.path.split(os.fsencode(name))
-            paths.append(os.path.join(os.path.realpath(folder), last))
+            paths.append(os.path.join(realpath(folder), last))
         paths.extend(takewhile(lambda folder: not os.path.lexists(folder), parents(real)))
     return paths
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pawl.core.entries import Changed, FileChange
 from pawl.ports import FileDiff, Restored
-from pawl.snapshots.store import Store
+from pawl.snapshots.store import Store, prune_if_due
 
 if TYPE_CHECKING:
     from pawl.snapshots.tracker import Tracker
@@ -20,8 +20,15 @@ class ProjectSnapshots:
     def __init__(self, root: Path, store: Path) -> None:
         self._root, self._store = os.path.realpath(bytes(root)), Store(store)
         self._tracker: Tracker | None = None
+        self._used = False
+
+    def prepare(self) -> None:
+        """Begins the first walk of the project, so that it overlaps the model's writing of a command."""
+        if self._tracker is None:
+            self._shared().prepare()
 
     async def mark(self, paths: Sequence[str] | None) -> str:
+        self._used = True
         if paths is None:
             return await self._shared().mark()
         from pawl.snapshots import files
@@ -50,6 +57,8 @@ class ProjectSnapshots:
         tracker, self._tracker = self._tracker, None
         if tracker:
             await tracker.release()
+        if self._used:
+            await asyncio.to_thread(prune_if_due, self._store.folder)
 
     def _shared(self) -> "Tracker":
         if self._tracker is None:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 MAX_AGE = 30 * 86_400
+CHECK_EVERY = 86_400
 MAX_BYTES = 2 << 30
 IN_USE = 600  # Seconds for which a copy is safe from the cap, because a running call may need it.
 BLOCK = 4096  # What even the smallest copy takes on disk.
@@ -109,6 +110,14 @@ def prune(store: Path) -> None:
     if removed:
         with suppress(OSError):
             (store / "pruned").touch(0o600)
+
+
+def prune_if_due(store: Path) -> None:
+    stamp = store / "checked"
+    with suppress(OSError):
+        if not stamp.exists() or time.time() - stamp.stat().st_mtime > CHECK_EVERY:
+            stamp.touch(0o600)
+            prune(store)
 
 
 def _remove(path: Path, wanted: float) -> None:

@@ -43,6 +43,9 @@ class Tracker:
         self._marks: dict[str, Looks] = {}  # For each running call, what was there wherever something has changed.
         self._unanswered: set[str] = set()  # Marks that a later process may ask about.
 
+    def prepare(self) -> None:
+        self._thread.submit(self._refresh)
+
     async def mark(self) -> str:
         return await asyncio.wrap_future(self._thread.submit(self._mark))
 

@@ -5,6 +5,8 @@ import os
 import stat
 from contextlib import suppress
 
+from pawl.realpath import realpath
+
 
 def write_atomically(path: str | os.PathLike[str], data: bytes, *, mode: int = 0o666) -> None:
     """Writes through links and makes missing folders. `mode` is for a new file. Raises `OSError`."""
@@ -33,7 +35,7 @@ class Draft:
     """
 
     def __init__(self, path: str, data: bytes, *, mode: int = 0o666, like: str | None = None) -> None:
-        self._path = os.path.realpath(path)
+        self._path = realpath(path)
         self._data = data
         self._copy = spare_name(self._path)
         self._new_folders: list[str] = []

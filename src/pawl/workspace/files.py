@@ -12,6 +12,7 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from pawl.core.errors import ToolFailure
+from pawl.realpath import realpath
 from pawl.workspace import paths
 from pawl.workspace.atomic import Draft, spare_name, write_atomically
 from pawl.workspace.diffs import Diff, rewrite
@@ -79,7 +80,7 @@ class Files:
 
     def saw(self, path: str, head: bytes) -> None:
         """The model was shown a file that begins with this block."""
-        self._seen[os.path.realpath(path)] = _version(path, head)
+        self._seen[realpath(path)] = _version(path, head)
 
     def spliced(self, path: str, document: Document, splices: Sequence[Splice]) -> Change:
         return Change(path, document.data, document.spliced(splices), Diff(self.title(path), document.text, splices))
@@ -92,7 +93,7 @@ class Files:
             content = content.removeprefix("\ufeff")
         text = unix(content)
         if document.text and document.text != text and not self._knows(path, document.data):
-            if os.path.realpath(path) in self._seen:
+            if realpath(path) in self._seen:
                 raise ToolFailure(f"{document.name} has changed since you read it. Read it again, then write.")
             raise ToolFailure(f"{document.name} exists, and you have not read it. Read it first, then write.")
         splices = rewrite(document.text, text)
@@ -127,7 +128,7 @@ class Files:
         return batch.changes
 
     def _knows(self, path: str, data: bytes | None) -> bool:
-        return data is not None and self._seen.get(os.path.realpath(path)) == _version(path, data[:BLOCK])
+        return data is not None and self._seen.get(realpath(path)) == _version(path, data[:BLOCK])
 
 
 def _version(path: str, head: bytes) -> int:
@@ -178,7 +179,7 @@ class _Batch:
 
 def _put_back(change: Change) -> None:
     if change.before is None:
-        os.unlink(os.path.realpath(change.path))
+        os.unlink(realpath(change.path))
     else:
         write_atomically(change.path, change.before)
 

@@ -13,6 +13,7 @@ from pawl.app.config.jsonc import read_json
 from pawl.app.config.tables import PROGRAMS, Key, Scope, dotted
 from pawl.app.folders import config_folder, data_folder
 from pawl.core.places import HOME_CREDENTIALS, HOME_REGISTRY_SETTINGS, is_secret
+from pawl.realpath import realpath
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -58,7 +59,7 @@ class Gate:
 
     def opens(self, path: Path) -> bool:
         """Whether a file that the project offers may be read."""
-        real = Path(os.path.realpath(path))
+        real = Path(realpath(path))
         return self.is_ordinary(real) or self.admits(Part(str(path), (), str(real), "reads an outside or secret file"))
 
     def opener(self, scope: Scope) -> Callable[[Path], bool]:
@@ -71,11 +72,9 @@ class Gate:
     @cached_property
     def _private(self) -> list[Path]:
         """The user's own places that lie in the project, as they do when it is the home folder."""
-        home = os.path.realpath(Path.home())
+        home = realpath(Path.home())
         places = [f"{home}/{name}" for name in (*HOME_CREDENTIALS, *HOME_REGISTRY_SETTINGS)]
-        places += (
-            f"{os.path.realpath(up.parent)}/{name}" for up in (data_folder(), config_folder()) for name in PROGRAMS
-        )
+        places += (f"{realpath(up.parent)}/{name}" for up in (data_folder(), config_folder()) for name in PROGRAMS)
         return [Path(place) for place in places if place.startswith(os.path.join(self.root, ""))]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from shutil import which
 
+from pawl.realpath import realpath
 from pawl.workspace.sandbox import project
 from pawl.workspace.sandbox.layout import Layout
 from pawl.workspace.sandbox.sandbox import Sandbox, graphics_devices, succeeds
@@ -51,7 +52,7 @@ def _program() -> str:
 
 def _mounts(layout: Layout) -> Iterator[str]:
     # A path that has become a link since it was resolved would put its rule somewhere else.
-    present = {path: layout[path] for path in layout if os.path.exists(path) and os.path.realpath(path) == path}
+    present = {path: layout[path] for path in layout if os.path.exists(path) and realpath(path) == path}
     sealed = []
     for path, access in sorted(present.items()):
         if access != "none":

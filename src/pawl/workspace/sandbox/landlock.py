@@ -18,8 +18,9 @@ class Landlock(Sandbox):
         devices = [*(f"/dev/{name}" for name in DEVICES), *graphics_devices()]
         rules = {**self._rules(), "/dev": "none", **dict.fromkeys(devices, "write")}
         network = "open" if self.confinement.network else "closed"
+        attributes = "frozen" if self.confinement.read_only else "thawed"
         words = [f"{access}:{path}" for path, access in rules.items()]
-        return [sys.executable, "-I", "-S", restrict.__file__, network, *words, "--", *argv]
+        return [sys.executable, "-I", "-S", restrict.__file__, network, attributes, *words, "--", *argv]
 
     def outdated(self, *, busy: bool) -> bool:
         # A new domain could not signal the jobs in the old one.

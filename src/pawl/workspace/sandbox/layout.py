@@ -8,6 +8,7 @@ from shutil import which
 from typing import Literal
 
 from pawl.core.places import HOME_CREDENTIALS, HOME_POWERS
+from pawl.realpath import realpath
 from pawl.workspace.sandbox.confinement import Confinement
 from pawl.workspace.sandbox.project import git_folders
 
@@ -48,12 +49,12 @@ class Layout(dict[str, Access]):
         return self[path]
 
     def guard(self, paths: Iterable[str | os.PathLike[str]]) -> None:
-        for path in map(os.path.realpath, paths):
+        for path in map(realpath, paths):
             if self.access(path) == "write":  # A link must not open what is hidden.
                 self[path] = "read"
 
     def hide(self, paths: Iterable[str | os.PathLike[str]]) -> None:
-        for path in sorted(map(os.path.realpath, paths)):
+        for path in sorted(map(realpath, paths)):
             if self.access(path) != "none":
                 self[path] = "none"
 
@@ -88,7 +89,7 @@ def lay_out(confinement: Confinement, root: str, home: str, environment: Mapping
 
 
 def _folders(*paths: str) -> list[str]:
-    return [os.path.realpath(path) for path in paths if os.path.isabs(path) and os.path.isdir(path)]
+    return [realpath(path) for path in paths if os.path.isabs(path) and os.path.isdir(path)]
 
 
 def _caches(home: str, environment: Mapping[str, str]) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pawl.core.places import BUILD_FOLDERS, PROJECT_POWERS, is_secret
+from pawl.realpath import realpath
 
 MAX_DEPTH, MAX_ENTRIES = 3, 3000  # Of the search for secret files, which must be quick in any folder.
 
@@ -72,7 +73,7 @@ def untracked(root: str, paths: Iterable[str], environment: Mapping[str, str]) -
 
 def _is_secret_file(path: str) -> bool:
     # A virtual environment may be named .env, and a link of that name may lead anywhere.
-    return os.path.isfile(path) and is_secret(os.path.basename(os.path.realpath(path)))
+    return os.path.isfile(path) and is_secret(os.path.basename(realpath(path)))
 
 
 def _is_searched(entry: os.DirEntry[str]) -> bool:

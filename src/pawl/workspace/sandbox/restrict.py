@@ -1,4 +1,4 @@
-"""`restrict.py open|closed ACCESS:PATH... -- PROGRAM...`: enters a Landlock domain, and becomes the program.
+"""`restrict.py open|closed thawed|frozen ACCESS:PATH... -- PROGRAM...`: becomes the program, in a Landlock domain.
 
 Landlock only grants, and a grant holds for all below a folder. So a folder that holds something with a tighter rule is
 split: it gets only what that rule allows, and each of its other entries gets a grant of its own.
@@ -29,6 +29,17 @@ RIGHTS = {
 
 PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS = 22, 38
 MACHINES = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}  # AUDIT_ARCH, and the number of socket(2).
+
+# The calls that change a file's mode, owner, times or extended attributes.
+SET_ATTRIBUTES = {
+    "x86_64": (90, 91, 92, 93, 94, 132, 188, 189, 190, 197, 198, 199, 235, 260, 261, 268, 280, 452, 463, 466),
+    "aarch64": (5, 6, 7, 14, 15, 16, 52, 53, 54, 55, 88, 452, 463, 466),
+}
+
+# A filter's step is an operation, the steps to skip if true and if false, and an operand.
+Step = tuple[int, int, int, int]
+LOAD, IF_EQUAL, IF_AT_LEAST, GIVE = 0x20, 0x15, 0x35, 0x06
+ALLOW, REFUSE = (GIVE, 0, 0, 0x7FFF0000), (GIVE, 0, 0, 0x00050000 | errno.EPERM)
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -82,20 +93,27 @@ def _enter_domain(rules: dict[str, str]) -> None:
 
 def _close_network() -> None:
     """Landlock's own rules know only TCP on most kernels, so a seccomp filter refuses every socket but a local one."""
-    architecture, socket = MACHINES[os.uname().machine]
-    load, if_equal, if_at_least, give = 0x20, 0x15, 0x35, 0x06
-    af_unix, io_uring_setup, first_of_x32 = 1, 425, 1 << 30
-    steps = [  # The operation, the steps to skip if true and if false, and the operand.
-        (load, 0, 0, 4),
-        (if_equal, 0, 7, architecture),
-        (load, 0, 0, 0),  # The call's number.
-        (if_at_least, 5, 0, first_of_x32),
-        (if_equal, 4, 0, io_uring_setup),  # It can make sockets too.
-        (if_equal, 0, 2, socket),
-        (load, 0, 0, 16),  # The first argument.
-        (if_equal, 0, 1, af_unix),
-        (give, 0, 0, 0x7FFF0000),
-        (give, 0, 0, 0x00050000 | errno.EPERM),
+    socket, af_unix, first_argument = MACHINES[os.uname().machine][1], 1, 16
+    _filter([(IF_EQUAL, 0, 2, socket), (LOAD, 0, 0, first_argument), (IF_EQUAL, 0, 1, af_unix), ALLOW, REFUSE])
+
+
+def _freeze_attributes() -> None:
+    """Landlock has no rule for these calls. A filter sees no path, so it refuses them for every file."""
+    calls = SET_ATTRIBUTES[os.uname().machine]
+    _filter([*(step for call in calls for step in ((IF_EQUAL, 0, 1, call), REFUSE)), ALLOW])
+
+
+def _filter(rules: list[Step]) -> None:
+    """`rules` begin with the call's number loaded. Every other way to make a call is refused."""
+    io_uring_setup, first_of_x32 = 425, 1 << 30
+    steps = [
+        (LOAD, 0, 0, 4),
+        (IF_EQUAL, 0, 3, MACHINES[os.uname().machine][0]),
+        (LOAD, 0, 0, 0),
+        (IF_AT_LEAST, 1, 0, first_of_x32),
+        (IF_EQUAL, 0, 1, io_uring_setup),
+        REFUSE,
+        *rules,
     ]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
     _checked(_libc.prctl(PR_SET_SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(code)), 0, 0))
@@ -107,7 +125,7 @@ def _checked(result: int) -> int:
     return result
 
 
-def main(network: str, *words: str) -> None:
+def main(network: str, attributes: str, *words: str) -> None:
     end = words.index("--")
     _checked(_libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
     # Empty sets of capabilities. With no new privileges, not even root gets them back by running a program.
@@ -115,6 +133,8 @@ def main(network: str, *words: str) -> None:
     _enter_domain({path: access for access, _, path in (word.partition(":") for word in words[:end])})
     if network == "closed":
         _close_network()
+    if attributes == "frozen":
+        _freeze_attributes()
     os.execv(words[end + 1], words[end + 1 :])
 
 
