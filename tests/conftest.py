@@ -24,7 +24,7 @@ def home(tmp_path_factory, monkeypatch):
     """An empty home folder, and none of the settings or keys of whoever runs the tests."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("PAWL_", "OPENCODE_", "XDG_", "ANTHROPIC_", "OPENAI_", "GIT_")) or name.endswith(
+        if name.startswith(("PAWL_", "OPENCODE_", "XDG_", "ANTHROPIC_", "OPENAI_", "GIT_", "OTEL_")) or name.endswith(
             "_API_KEY"
         ):
             monkeypatch.delenv(name)

@@ -5,6 +5,7 @@ import re
 import signal
 import socket
 import subprocess
+import sys
 import time
 
 import pytest
@@ -181,3 +182,21 @@ def test_on_a_terminal_the_person_is_asked_and_typing_ahead_answers_nothing(pawl
     os.write(screen, f"{typed}\n".encode())
     assert (process.wait(), (pawl.project / "ran").exists()) == (code, ran)
     assert len(typed) == 1 or typed in pawl.server.turns[-1].texts("result")[0]
+
+
+def test_one_connection_serves_a_whole_run(pawl):
+    accept, connections = pawl.server.get_request, []
+    pawl.server.get_request = lambda: connections.append(1) or accept()
+    pawl.play(*([shell(f"echo {n}")] for n in range(5)))
+    pawl("run", "Go")
+    assert (len(pawl.server.turns), len(connections)) == (6, 1)
+
+
+def test_a_run_imports_nothing_heavy(pawl):
+    pawl.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    pawl.play([read("package.json")])
+    imported = set(re.findall(r"\| +(\w+)[\w.]*$", pawl("run", "Go").stderr, re.MULTILINE))
+    interpreters_own = {"sitecustomize", "usercustomize", "_distutils_hack", "_virtualenv", "org"}
+    libraries = {"pawl", "click", "msgspec", "typing_extensions", "platformdirs", "pycurl"}
+    assert imported - sys.stdlib_module_names - interpreters_own == libraries
+    assert not imported & {"difflib", "email", "http", "multiprocessing", "ctypes", "unittest", "xml", "zipfile"}

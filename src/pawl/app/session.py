@@ -3,12 +3,13 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import aclosing, asynccontextmanager, closing, suppress
 
 from msgspec.structs import replace
 
 from pawl.app.config import instructions
 from pawl.app.features import features_for
+from pawl.app.features.head_start import HeadStart
 from pawl.app.folders import output_folder
 from pawl.app.options import Options
 from pawl.app.prompt import ROLE, day, system_prompt
@@ -17,6 +18,7 @@ from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError
 from pawl.core.messages import Prompt, Step
 from pawl.core.verdict import Tolerance
+from pawl.models.http import connections
 from pawl.ports import Journal, Model, Store
 from pawl.runtime.gate import Gate
 from pawl.runtime.loop import Rig
@@ -55,7 +57,7 @@ class AgentSession(Session):
             trace=options.trace,
         )
         super().__init__(journal, processor, rig, self.snapshots)
-        rig.advisors = self.features = list(features_for(self))
+        rig.advisors = self.features = [HeadStart(self), *features_for(self)]
 
     @property
     def model(self) -> Model:
@@ -82,7 +84,7 @@ class AgentSession(Session):
         for feature in self.features:
             await feature.open()
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self.stop()
         await asyncio.gather(*(part.close() for part in (*self.features, self.shell, self.snapshots) if part))
 
@@ -124,9 +126,6 @@ class AgentSession(Session):
 async def opened(store: Store, journal: Journal, project: Project, options: Options) -> AsyncIterator[AgentSession]:
     """Takes the journal over, and closes it with all else."""
     with closing(journal):
-        session = AgentSession(store, journal, project, options)
-        try:
+        async with connections(), aclosing(AgentSession(store, journal, project, options)) as session:
             await session.open()
             yield session
-        finally:
-            await session.close()

@@ -141,6 +141,7 @@ class Compacted(Timed, frozen=True, tag="compacted"):
     summary: str = ""  # Empty when old output was cleared instead.
     usage: Usage = Usage()
     started: float = 0.0
+    reason: str = ""  # The verdict's.
 
 
 class Stopped(Timed, frozen=True, tag="stopped"):

@@ -41,6 +41,7 @@ class Reply(Timed, frozen=True, tag="reply"):
     finish: Finish = "done"
     usage: Usage = Usage()
     started: float = 0.0
+    window: int = 0  # The model's real window then, in tokens.
 
     @property
     def calls(self) -> list[Call]:
@@ -72,6 +73,7 @@ class Result(Timed, frozen=True, tag="result"):
     details: dict[str, Any] = {}
     attachments: tuple[Attachment, ...] = ()
     started: float | None = None
+    asked: tuple[float, float] | None = None  # From when to when a person was asked about it.
 
 
 class Step(Value, frozen=True, tag="step"):

@@ -17,8 +17,8 @@ UNFINISHED = Failure("transient", "The reply ended before it was finished.")
 class Attempt:
     """One try at one reply. With no scheduler it is an aside: its calls are not run, and its text is not shown."""
 
-    def __init__(self, recorder: Recorder, calls: Scheduler | None = None) -> None:
-        self._recorder, self._calls = recorder, calls
+    def __init__(self, recorder: Recorder, calls: Scheduler | None = None, window: int = 0) -> None:
+        self._recorder, self._calls, self._window = recorder, calls, window
         self.draft = Draft(recorder.transcript.facts.steps + 1, recorder.transcript.call_ids)
         self.started = time.time()
         self._protocol = ""
@@ -45,7 +45,16 @@ class Attempt:
     def commit(self, finish: s.StepFinish) -> None:
         draft, model = self.draft, self._recorder.transcript.facts.model
         self._recorder.record(
-            Reply(draft.step, model, self._protocol, draft.parts(), finish.reason, finish.usage, self.started)
+            Reply(
+                draft.step,
+                model,
+                self._protocol,
+                draft.parts(),
+                finish.reason,
+                finish.usage,
+                self.started,
+                self._window,
+            )
         )
         self._committed = True
         if self._calls:

@@ -43,7 +43,7 @@ async def compact(processor: Processor, model: Model, shelf: Shelf, why: Compact
         history, facts = plan.summarised(summary, transcript.facts) if summary else plan.cleared(transcript.facts)
     tokens = int((transcript.brief_weight + sum(map(weigh, history))) * transcript.density)
     return processor.recorder.record(
-        Compacted(tuple(history), facts, transcript.tokens, tokens, summary, usage, started)
+        Compacted(tuple(history), facts, transcript.tokens, tokens, summary, usage, started, why.reason)
     )
 
 

@@ -50,8 +50,9 @@ class Processor:
 
     async def process(self, events: AsyncIterable[StreamEvent]) -> Verdict:
         """Cancel it to interrupt: what was done is kept, and the step is settled before the cancellation goes on."""
-        calls = Scheduler(self.recorder, self.toolbox, self.gate, self.changes, self.real_window.result_limit)
-        attempt = Attempt(self.recorder, calls)
+        window = self.real_window
+        calls = Scheduler(self.recorder, self.toolbox, self.gate, self.changes, window.result_limit)
+        attempt = Attempt(self.recorder, calls, window.context)
         try:
             ending = await attempt.consume(events)
             if isinstance(ending, Failure):

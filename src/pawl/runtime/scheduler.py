@@ -20,7 +20,7 @@ from pawl.ports import Approver, Context, Output
 from pawl.runtime.changes import ChangeLog
 from pawl.runtime.gate import Gate, Refusal
 from pawl.runtime.recorder import Recorder
-from pawl.runtime.settle import OUTCOME_UNKNOWN, settle
+from pawl.runtime.settle import NEVER_STARTED, OUTCOME_UNKNOWN, settle
 from pawl.runtime.toolbox import Bound, Toolbox, describe
 
 GRACE = 0.25  # Seconds that running calls get to finish when the step ends early.
@@ -41,6 +41,7 @@ class Job:
         self.effect: Effect = self.bound.intent.effect if self.bound else "read"
         self.title = self.bound.intent.title if self.bound else ""
         self.started: float | None = None
+        self.asked: tuple[float, float] | None = None
         self.progress = ""
         self.result: Result | None = None
         self.over = asyncio.Event()
@@ -88,6 +89,8 @@ class Scheduler:
                     truth = READ_CUT_SHORT if job.effect == "read" else OUTCOME_UNKNOWN
                     so_far = f"\nIts output so far:\n{job.progress}" if job.progress else ""
                     self._end(job, "interrupted", Output(truth + so_far))
+                elif job.asked:
+                    self._end(job, "interrupted", Output(NEVER_STARTED))
             settle(self._recorder)
             for key, moved in self._states.items():
                 if moved.state not in ("completed", "failed"):
@@ -154,7 +157,11 @@ class Scheduler:
             raise Refusal("error", describe(error)) from None
         mask = self._recorder.mask
         question = Question(self._recorder.session, job.call.key, job.call.name, mask(job.title), mask(detail), ruling)
-        return await approver(question)
+        since = job.asked[0] if job.asked else time.time()
+        try:
+            return await approver(question)
+        finally:
+            job.asked = (since, time.time())
 
     def _check_halt(self) -> None:
         if self._halted:
@@ -185,7 +192,15 @@ class Scheduler:
         mask, key = self._recorder.mask, job.call.key
         text = self._toolbox.fit(mask(output.text), self._limit)
         job.result = Result(
-            key, outcome, text, mask(job.title), output.details, output.attachments, job.started, time=time.time()
+            key,
+            outcome,
+            text,
+            mask(job.title),
+            output.details,
+            output.attachments,
+            job.started,
+            job.asked,
+            time=time.time(),
         )
         self._move(key, "completed" if outcome == "ok" else "failed", job.title)
         if self._committed.is_set():
