@@ -213,3 +213,22 @@ async def test_a_broken_listener_costs_nothing(bench):
     bench.processor.recorder.listen(lambda event: 1 / 0)
     assert await bench.processor.process(stream(says("Hello."), FINISH)) == Stop("done", "Hello.")
     assert isinstance(reports[0]["exception"], ZeroDivisionError)
+
+
+async def test_a_tool_that_exits_or_cancels_itself_or_returns_odd_details_stops_nothing():
+    @tool
+    def leaves() -> None:
+        raise SystemExit(2)
+
+    @tool
+    async def gives_up() -> None:
+        raise asyncio.CancelledError
+
+    @tool
+    def odd() -> pawl.Output:
+        return pawl.Output("Fine.", {"name": "caf\udce9", "kind": int})
+
+    processor = Processor([leaves, gives_up, odd])
+    assert await processor.process(stream(calls("leaves") + calls("gives_up") + calls("odd"), FINISH)) == Continue()
+    assert [result.outcome for result in processor.history[-1].results] == ["error", "error", "ok"]
+    assert processor.history[-1].results[2].details == {"name": "caf?", "kind": "<class 'int'>"}

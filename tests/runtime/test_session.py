@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import pawl
 from pawl import Answer, Failure, Limits, Prompt, Retrying, SessionBusy, StepFinish, Usage, tool
 from pawl.core import retry
+from pawl.core.errors import PromptRefused
 from pawl.testing import ScriptedModel, calls, fails, says
 
 
@@ -243,3 +244,29 @@ async def test_a_call_that_the_user_gives_asks_no_model_and_no_rule(agent, pay, 
         assert (ledger, model.requests) == (["a"], [])
         await session.run("What happened?")
     assert model.results[0].output == "Paid a."
+
+
+async def test_a_fault_in_the_callers_code_is_raised_after_a_clean_stop(agent, pay, ledger):
+    async def person(question):
+        raise ValueError("a bug")
+
+    async with agent(
+        ScriptedModel(calls("pay", to="a")), pay, permission={"pay": "ask"}, approver=person
+    ).session() as session:
+        with pytest.raises(ValueError, match="a bug"):
+            await session.run("Go.")
+        assert (session.journal.entries()[-1].reason, ledger) == ("error", [])
+
+
+async def test_a_screen_sees_each_prompt_first_and_may_refuse_it(agent):
+    async def screen(prompt):
+        if "secret" in prompt.text:
+            raise PromptRefused("Not that.")
+        return "By the way."
+
+    model = ScriptedModel(says("Done."))
+    async with agent(model).session() as session:
+        session.rig.screen = screen
+        assert (await session.run("A secret.")).reason == "blocked"
+        await session.run("Hello.")
+    assert [message.text for message in model.requests[0].history] == ["Hello.", "By the way."]

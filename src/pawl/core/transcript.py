@@ -21,6 +21,7 @@ class Transcript:
         self.reply: Reply | None = None  # Committed, and not settled yet.
         self.started: dict[str, e.Started] = {}
         self.results: dict[str, Result] = {}
+        self._counted = (0, 0)  # Tokens as a provider counted them, and the weight that they stood for.
         self._rewrite([])
         for entry in entries:
             self.apply(entry)
@@ -108,7 +109,8 @@ class Transcript:
         self.brief_weight = weigh(self.facts.brief)
         self.weight = self.brief_weight + sum(map(weigh, history))
         self.floor = 0  # Tokens that the last compaction could not get below.
-        self._counted = (0, 0)
+        tokens, weight = self._counted
+        self._counted = (tokens * self.weight // weight, self.weight) if weight else (0, 0)
 
     def _spend(self, model: str, usage: Usage) -> None:
         totals = self.facts.usage

@@ -46,7 +46,7 @@ class Recorder:
 
     def record(self, entry: E, *, durable: bool = False) -> E:
         """Stamps the time, and returns the entry as it was stored."""
-        entry = self._masked(entry if entry.time else replace(entry, time=time.time()))
+        entry = self._storable(entry if entry.time else replace(entry, time=time.time()))
         if self.journal:
             self.journal.append(entry, durable=durable)
         self.transcript.apply(entry)
@@ -59,9 +59,13 @@ class Recorder:
             text = text.replace(secret, MASK)
         return text if text.isascii() else text.encode(errors="replace").decode()
 
-    def _masked(self, entry: E) -> E:
-        if not self._secrets:
-            return entry
-        stored = msgspec.json.encode(entry).decode()
-        masked = self.mask(stored)
-        return entry if masked == stored else msgspec.json.decode(masked, type=type(entry))
+    def _storable(self, entry: E) -> E:
+        try:
+            stored, mended = msgspec.json.encode(entry).decode(), False
+        except (UnicodeEncodeError, TypeError):  # A file name that is not UTF-8, or a tool's details that are not JSON.
+            import json
+
+            stored, mended = json.dumps(msgspec.to_builtins(entry, enc_hook=str), ensure_ascii=False), True
+        if mended or any(secret in stored for secret in self._secrets):
+            return msgspec.json.decode(self.mask(stored), type=type(entry))
+        return entry

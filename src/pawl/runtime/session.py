@@ -166,24 +166,40 @@ class Session:
         return self._task
 
     async def _conduct(self, work: Work, loop: Loop, waiting: list[Prompt]) -> Stopped:
-        seconds = self.rig.limits.seconds
         try:
             try:
-                async with asyncio.timeout(0 if self._interrupted else seconds) as self._deadline:
-                    stop = await loop.admit(waiting) or await work(loop)
-            except TimeoutError:
-                stop = Stop("interrupted") if self._interrupted else Stop("max_time", f"{seconds:g} s have passed.")
+                stop = await self._in_time(work, loop, waiting)
             finally:
-                self._deadline = None
                 await self.processor.changes.flush()
             return self._recorder.record(Stopped(stop.reason, stop.text))
-        except (JournalError, OSError) as error:
-            stopped = Stopped("error", str(error))
-            with contextlib.suppress(JournalError):
-                settle(self._recorder)
-                return self._recorder.record(stopped)
-            self._recorder.publish(stopped)
-            return stopped
+        except (PawlError, OSError) as error:
+            return self._give_up(str(error))
+        except Exception as error:
+            self._give_up(f"{type(error).__name__}: {error}")
+            raise
+
+    async def _in_time(self, work: Work, loop: Loop, waiting: list[Prompt]) -> Stop:
+        """An interrupt is the time limit, brought forward."""
+        seconds = self.rig.limits.seconds
+        deadline = asyncio.timeout(0 if self._interrupted else seconds)
+        try:
+            async with deadline as self._deadline:
+                return await loop.admit(waiting) or await work(loop)
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            return Stop("interrupted") if self._interrupted else Stop("max_time", f"{seconds:g} s have passed.")
+        finally:
+            self._deadline = None
+
+    def _give_up(self, cause: str) -> Stopped:
+        """Listeners hear of the stop even when the journal can take no more."""
+        stopped = Stopped("error", self._recorder.mask(cause))
+        with contextlib.suppress(JournalError):
+            settle(self._recorder)
+            return self._recorder.record(stopped)
+        self._recorder.publish(stopped)
+        return stopped
 
     async def _see_through(self, task: "asyncio.Task[Stopped]") -> Stopped:
         try:

@@ -24,6 +24,10 @@ class Bound:
         try:
             async with deadline:
                 return await self._tool.run(self._args, context)
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            return Output("The tool failed: something that it waited for was cancelled.", failed=True)
         except Exception as error:
             if not deadline.expired():
                 return Output(describe(error), failed=True)

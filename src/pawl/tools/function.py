@@ -52,10 +52,13 @@ class FunctionTool(TypedTool[Any], Generic[P, R]):
     async def run(self, args: Any, context: Context) -> Output:
         function: Callable[..., Any] = self._function
         arguments = msgspec.structs.asdict(args) | dict.fromkeys(self._wants_context, context)
-        if inspect.iscoroutinefunction(function):
-            result = await function(**arguments)
-        else:
-            result = await _in_thread(lambda: function(**arguments))
+        try:
+            if inspect.iscoroutinefunction(function):
+                result = await function(**arguments)
+            else:
+                result = await _in_thread(lambda: function(**arguments))
+        except SystemExit as leaving:  # As when the function wraps a command's `main`.
+            return Output(f"The tool exited with {leaving.code!r}.", failed=bool(leaving.code))
         if isinstance(result, Output):
             return result
         if result is None:
@@ -71,7 +74,7 @@ async def _in_thread(work: Callable[[], Any]) -> Any:
         if outcome.set_running_or_notify_cancel():
             try:
                 outcome.set_result(work())
-            except Exception as error:
+            except BaseException as error:
                 outcome.set_exception(error)
 
     threading.Thread(target=contextvars.copy_context().run, args=(carry_out,), daemon=True).start()
