@@ -5,13 +5,27 @@ BIN := .venv/bin
 unexport PROMPT
 export PAWL_MAKE_PROMPT := $(value PROMPT)
 
-.PHONY: run test lint install
+.PHONY: run test test-clients test-fleet fleet fleet-stop lint install
 
 run: .venv/.runnable
 	@if [ -n "$$PAWL_MAKE_PROMPT" ]; then $(BIN)/pawl run -- "$$PAWL_MAKE_PROMPT"; else $(BIN)/pawl demo; fi
 
 test: install
 	$(BIN)/pytest -q -n 4
+
+# These drive real programs from npm, and Chromium.
+test-clients: install
+	$(BIN)/pytest -q -m clients
+
+# These start a Temporal server and Postgres of their own.
+test-fleet: install
+	$(BIN)/pytest -q -m fleet
+
+fleet: install
+	@scripts/fleet start
+
+fleet-stop:
+	@scripts/fleet stop
 
 lint: install
 	$(BIN)/ruff check .

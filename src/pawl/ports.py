@@ -79,6 +79,10 @@ class Intent(Value, frozen=True):
     paths: tuple[str, ...] | None = None  # The files that a write changes. None: it could change any.
     timeout: float | None = 600.0  # None only where the tool has a deadline of its own, or a person behind it.
     preview: Callable[[], str] | None = None  # The whole command or diff, for a person who is asked.
+    # Gives the intent that holds, from the call's key, and keeps the effect. It runs before the rules are asked and,
+    # since it may have side effects, only once the reply is committed.
+    revise: Callable[[str], Awaitable["Intent"]] | None = None
+    opinion: Ruling | None = None  # A hook's. It outranks all that the rules say, except a deny.
 
 
 class Tool(Protocol):

@@ -45,6 +45,7 @@ class AgentSession(Session):
         self._model: Model | None = None
 
         gate, compaction = Gate(self.guard, options.approver, auto=options.auto), project.config.compaction
+        gate.forgiving = project.config.experimental.continue_loop_on_deny
         processor = Processor(recorder=recorder, gate=gate, snapshots=self.snapshots)
         tolerance = Tolerance(options.max_retries, compaction.auto, compaction.prune)
         rig = Rig(
@@ -57,7 +58,7 @@ class AgentSession(Session):
             trace=options.trace,
         )
         super().__init__(journal, processor, rig, self.snapshots)
-        rig.advisors = self.features = [HeadStart(self), *features_for(self)]
+        rig.advisors = self.features = sorted([HeadStart(self), *features_for(self)], key=lambda one: one.outermost)
 
     @property
     def model(self) -> Model:
@@ -78,6 +79,11 @@ class AgentSession(Session):
         self.shell.confinement = self.project.confinement(self.agent)
         if self.agent.model:
             self.use_model(self.agent.model, self.agent.variant)
+
+    def retool(self) -> None:
+        """Asks the features for their tools again, between the steps of a run."""
+        self._equip()
+        self._record_brief()
 
     async def open(self) -> None:
         await self.recover()

@@ -25,10 +25,15 @@ class Gate:
 
     def __init__(self, policy: Policy | None = None, approver: Approver | None = None, *, auto: bool = False) -> None:
         self.policy, self.approver, self.auto = policy, approver, auto
+        self.forgiving = False  # A rejection fails its call, and the run goes on.
         self._asking = asyncio.Lock()
 
-    async def admit(self, needs: Sequence[Need], ask: Ask) -> Ruling:
-        ruling = self._judge(needs, Ruling("allow"))
+    async def admit(self, needs: Sequence[Need], ask: Ask, opinion: Ruling | None = None) -> Ruling:
+        def judge() -> Ruling:
+            ruling = self.policy.judge(needs) if self.policy else Ruling("allow")
+            return opinion if opinion and ruling.action not in ("deny", opinion.action) else ruling
+
+        ruling = judge()
         if ruling.action == "deny":
             raise Refusal("denied", f"Denied. {ruling.reason} Do not work round this: go on without it.")
         if ruling.action == "allow" or self.auto:
@@ -38,18 +43,22 @@ class Gate:
             raise Refusal("denied", f"Not run, because nobody is here to approve it. {ruling.reason} {advice}")
         if self.approver is None:
             raise Refusal("rejected", f"This call needs a person's approval, and nobody is here. {ruling.reason}")
-        await self._consult(self.approver, needs, ruling, ask, Refusal("rejected", "The user rejected this call."))
+        no = Refusal("denied" if self.forgiving else "rejected", "The user rejected this call.")
+        await self._consult(self.approver, judge, ruling, ask, no)
         return ruling
 
     async def admit_loop(self, tool: str, cycle: Sequence[Footprint], warned: bool, ask: Ask) -> None:
-        needs = [Need("doom_loop", tool)]
-        ruling = self._judge(needs, Ruling("ask", "doom_loop", (tool,), "The model is repeating itself."))
+        def judge() -> Ruling:
+            unruled = Ruling("ask", "doom_loop", (tool,), "The model is repeating itself.")
+            return self.policy.judge([Need("doom_loop", tool)]) if self.policy else unruled
+
+        ruling = judge()
         if ruling.action == "allow":
             return None
         calls = ", then ".join(f"`{step.label}`" for step in cycle)
         stop = Refusal("looped", f"doom_loop: {calls} kept coming back with the same result, so the run was stopped.")
         if ruling.action == "ask" and self.approver:
-            return await self._consult(self.approver, needs, ruling, ask, stop)
+            return await self._consult(self.approver, judge, ruling, ask, stop)
         if warned:
             raise stop
         raise Refusal(
@@ -58,19 +67,16 @@ class Gate:
             "Use the result that you have, or try another way. If you repeat it again, the run stops.",
         )
 
-    def _judge(self, needs: Sequence[Need], default: Ruling) -> Ruling:
-        return self.policy.judge(needs) if self.policy else default
-
-    async def _consult(self, approver: Approver, needs: Sequence[Need], ruling: Ruling, ask: Ask, no: Refusal) -> None:
+    async def _consult(
+        self, approver: Approver, judge: Callable[[], Ruling], ruling: Ruling, ask: Ask, no: Refusal
+    ) -> None:
         async with self._asking:
-            if self._judge(needs, ruling).action == "allow":
+            if judge().action == "allow":
                 return  # An "always" to an earlier question covers this one.
             answer = await ask(approver, ruling)
-            if answer.reply == "reject":
-                raise (
-                    Refusal("denied", f"The user rejected this call, and says: {answer.message}")
-                    if answer.message
-                    else no
-                )
-            if answer.reply == "always" and self.policy:
-                self.policy.remember(ruling)
+        if answer.reply == "always" and self.policy:
+            self.policy.remember(ruling)
+        if answer.reply == "reject" and answer.message:
+            raise Refusal("denied", f"The user rejected this call, and says: {answer.message}")
+        if answer.reply == "reject":
+            raise no

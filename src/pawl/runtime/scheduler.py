@@ -39,12 +39,15 @@ class Job:
         except Exception as error:
             self.problem = describe(error)
         self.effect: Effect = self.bound.intent.effect if self.bound else "read"
-        self.title = self.bound.intent.title if self.bound else ""
         self.started: float | None = None
         self.asked: tuple[float, float] | None = None
         self.progress = ""
         self.result: Result | None = None
         self.over = asyncio.Event()
+
+    @property
+    def title(self) -> str:
+        return self.bound.intent.title if self.bound else ""
 
 
 class Scheduler:
@@ -134,8 +137,13 @@ class Scheduler:
             await self._gate.admit_loop(job.call.name, cycle, warned, partial(self._ask, job, cycle))
         if job.bound is None:
             raise Refusal("error", job.problem)
-        needs = job.bound.intent.needs or (Need(job.call.name),)
-        return job.bound, await self._gate.admit(needs, partial(self._ask, job, ()))
+        if revise := job.bound.intent.revise:
+            await self._committed.wait()
+            job.bound.intent = await revise(job.call.key)
+            self._check_halt()
+        intent = job.bound.intent
+        needs = intent.needs or (Need(job.call.name),)
+        return job.bound, await self._gate.admit(needs, partial(self._ask, job, ()), intent.opinion)
 
     async def _cycle(self, job: Job, earlier: list[Job]) -> tuple[Footprint, ...]:
         trail, reach = self._recorder.transcript.facts.run.trail, LONGEST_CYCLE * ROUNDS

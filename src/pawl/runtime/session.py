@@ -24,6 +24,7 @@ from pawl.runtime.settle import settle
 from pawl.runtime.undo import Diff, Reverted, diff, redo, undo
 
 MAX_PROMPT = 32 * 1024 * 1024
+INTERRUPTED = Stop("interrupted")
 Work = Callable[[Loop], Awaitable[Stop]]
 
 
@@ -34,7 +35,7 @@ class Session:
         self._recorder, self._snapshots = processor.recorder, snapshots
         self._task: asyncio.Task[Stopped] | None = None
         self._deadline: asyncio.Timeout | None = None
-        self._interrupted = False
+        self._interrupted: Stop | None = None
 
     @property
     def transcript(self) -> Transcript:
@@ -88,9 +89,9 @@ class Session:
         """Takes back the prompts that are still queued."""
         return [self._recorder.record(Withdrawn(queued.prompt)).prompt for queued in self.transcript.facts.queue]
 
-    def interrupt(self) -> None:
+    def interrupt(self, why: Stop = INTERRUPTED) -> None:
         """Asks the run to stop now. What was done is kept."""
-        self._interrupted = True
+        self._interrupted = self._interrupted or why
         if self._deadline and not self._deadline.expired():
             self._deadline.reschedule(0)
 
@@ -145,14 +146,17 @@ class Session:
             raise PawlError("The prompt is over 32 MB. Put the text in a file, and name the file instead.")
         return replace(prompt, text=self._recorder.mask(prompt.text), context=self._recorder.mask(prompt.context))
 
+    def _record_brief(self) -> None:
+        brief, specs = self.transcript.facts.brief, self.processor.toolbox.specs
+        if not brief.time or brief.tools != specs:
+            self._recorder.record(Brief(brief.system if brief.time else self._recorder.mask(self.rig.system()), specs))
+
     def _launch(self, prompt: str | Prompt | None, work: Work) -> "asyncio.Task[Stopped]":
         self._check_idle()
         recorder, loop = self._recorder, Loop(self.processor, self.rig)
         prepared = None if prompt is None else self._prepared(prompt)
         settle(recorder)  # A full disk can have left a step open.
-        brief, specs = self.transcript.facts.brief, self.processor.toolbox.specs
-        if not brief.time or brief.tools != specs:
-            recorder.record(Brief(brief.system if brief.time else recorder.mask(self.rig.system()), specs))
+        self._record_brief()
         waiting: list[Prompt] = []
         if prepared:
             # What a stopped run left in the queue is older than this prompt, so it goes first.
@@ -161,7 +165,7 @@ class Session:
                 recorder.record(Queued(prepared))
             else:
                 recorder.record(waiting.pop())
-        self.loop, self._interrupted = loop, False
+        self.loop, self._interrupted = loop, None
         self._task = asyncio.create_task(self._conduct(work, loop, waiting))
         return self._task
 
@@ -188,7 +192,7 @@ class Session:
         except TimeoutError:
             if not deadline.expired():
                 raise
-            return Stop("interrupted") if self._interrupted else Stop("max_time", f"{seconds:g} s have passed.")
+            return self._interrupted or Stop("max_time", f"{seconds:g} s have passed.")
         finally:
             self._deadline = None
 

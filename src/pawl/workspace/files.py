@@ -92,7 +92,7 @@ class Files:
         if document.text:
             content = content.removeprefix("\ufeff")
         text = unix(content)
-        if document.text and document.text != text and not self._knows(path, document.data):
+        if document.text and document.text != text and not self.knows(path, document.data):
             if realpath(path) in self._seen:
                 raise ToolFailure(f"{document.name} has changed since you read it. Read it again, then write.")
             raise ToolFailure(f"{document.name} exists, and you have not read it. Read it first, then write.")
@@ -120,14 +120,14 @@ class Files:
             for path, stamp in zip(touched, stamps, strict=True):
                 if _stamp(path) != stamp:
                     raise ToolFailure(f"Another program just changed {self.name(path)}. Read it, and try again.")
-            known = [each for each in batch.changes if each.whole or self._knows(each.path, each.before)]
+            known = [each for each in batch.changes if each.whole or self.knows(each.path, each.before)]
             batch.commit()
         for change in known:
             if change.after is not None:
                 self.saw(change.path, change.after[:BLOCK])
         return batch.changes
 
-    def _knows(self, path: str, data: bytes | None) -> bool:
+    def knows(self, path: str, data: bytes | None) -> bool:
         return data is not None and self._seen.get(realpath(path)) == _version(path, data[:BLOCK])
 
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 class Feature:
     """Each method does nothing until a subclass gives it work. A feature is also the session's `Advisor`."""
 
+    outermost = False  # It wraps the tools after every other feature has.
+
     def __init__(self, session: "AgentSession") -> None:
         self.session = session
 
