@@ -1,7 +1,7 @@
 """The protocols through which the runtime meets models, tools, storage, rules and people."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -13,6 +13,7 @@ from pawl.core.parts import Attachment, ToolSpec, Usage, Value
 from pawl.core.permissions import Answer, Need, Question, Ruling
 from pawl.core.stream import StreamEvent
 from pawl.core.transcript import Transcript
+from pawl.core.verdict import Stop
 from pawl.core.window import Window
 
 
@@ -48,6 +49,7 @@ class Output(Value, frozen=True):
     details: dict[str, Any] = {}
     attachments: tuple[Attachment, ...] = ()
     failed: bool = False
+    halt: Literal["rejected", "looped"] | None = None  # The run stops after this step, with `text` as the reason.
 
 
 class Shelf(Protocol):
@@ -143,11 +145,11 @@ class Snapshots(Protocol):
 
 
 class Advisor(Protocol):
-    """Has a word with the model between steps. Each method gives the text of a note, or None."""
+    """Has a word with the model between steps. Each method gives the text of a note, a `Stop`, or None."""
 
-    async def before_step(self, transcript: Transcript) -> str | None: ...
+    async def before_step(self, transcript: Transcript) -> str | Stop | None: ...
 
-    async def before_stop(self, transcript: Transcript) -> str | None:
+    async def before_stop(self, transcript: Transcript) -> str | Stop | None:
         """A note sends the model back to work."""
 
 

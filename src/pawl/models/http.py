@@ -47,10 +47,12 @@ async def connections() -> AsyncIterator[None]:
 
 
 def send(url: str, headers: Mapping[str, str], body: bytes | None = None) -> "Exchange":
-    """Starts a GET, or a POST of JSON, inside `connections`.
+    """Starts a request, inside `connections`."""
+    return Exchange(_pools[asyncio.get_running_loop()], prepare(url, headers, body))
 
-    Redirects are not followed, so a key goes only where the user sent it.
-    """
+
+def prepare(url: str, headers: Mapping[str, str], body: bytes | None = None) -> pycurl.Curl:
+    """A GET, or a POST of JSON. Redirects are not followed, so a key goes only where the user sent it."""
     curl = pycurl.Curl()
     # Empty values take libcurl's own headers out. "Expect: 100-continue" would cost a round trip.
     fields = {"user-agent": f"pawl/{__version__}", "expect": ""}
@@ -69,16 +71,16 @@ def send(url: str, headers: Mapping[str, str], body: bytes | None = None) -> "Ex
     for option, variable in (pycurl.CAINFO, "SSL_CERT_FILE"), (pycurl.CAPATH, "SSL_CERT_DIR"):
         if path := os.environ.get(variable):
             curl.setopt(option, os.fsencode(path))
-    return Exchange(_pools[asyncio.get_running_loop()], curl)
+    return curl
 
 
 class Exchange:
     """One request in flight. Deadlines are in the loop's time, and passing one raises `TimeoutError`."""
 
     def __init__(self, pool: pycurl.AsyncCurlMulti, curl: pycurl.Curl) -> None:
-        self.status = 0  # Set once the headers are whole.
+        self.status = 0
         self.headers: dict[str, str] = {}
-        self._status_line = ""
+        self._headed = False
         self._chunks: list[bytes] = []
         self._size = 0
         self._loop = asyncio.get_running_loop()
@@ -93,7 +95,7 @@ class Exchange:
 
     async def begin(self, deadline: float) -> None:
         """Waits for the status and the headers."""
-        while not self.status:
+        while not self._learn_status():
             if self._over:
                 raise self._error or TransportError("the server sent no response")
             await self._wait(deadline)
@@ -131,11 +133,17 @@ class Exchange:
         else:
             self._transfer.cancel()
 
+    def _learn_status(self) -> int:
+        """libcurl is asked, because the headers of a proxy's tunnel look like the server's."""
+        if self._headed and not self._over and (status := self._curl.getinfo(pycurl.RESPONSE_CODE)) >= 200:
+            self.status = status
+        return self.status
+
     async def _wait(self, deadline: float) -> None:
         if self._loop.time() >= deadline:
             raise TimeoutError
         self._waiter = waiter = self._loop.create_future()
-        timer = self._loop.call_at(min(deadline, self._loop.time() + 3600), self._wake)
+        timer = self._loop.call_at(deadline, self._wake)
         try:
             await waiter
         finally:
@@ -149,12 +157,12 @@ class Exchange:
     def _on_header(self, data: bytes) -> None:
         line = data.decode("latin-1").strip()
         if line.startswith("HTTP/"):
-            self._status_line, self.headers = line, {}
+            self._headed, self.headers = False, {}
         elif line:
             name, _, value = line.partition(":")
             self.headers[name.lower()] = value.strip()
-        elif (status := int(self._status_line.split()[1][:3])) >= 200:
-            self.status = status
+        else:
+            self._headed = True
             self._wake()
 
     def _on_data(self, data: bytes) -> None:
@@ -168,6 +176,7 @@ class Exchange:
         elif error := transfer.exception():
             untrusted = error.args[0] in (pycurl.E_PEER_FAILED_VERIFICATION, pycurl.E_SSL_CACERT_BADFILE)
             self._error = TransportError(str(error.args[-1]), untrusted=untrusted)
+        self._learn_status()
         self._over = True
         self._curl.close()
         self._wake()

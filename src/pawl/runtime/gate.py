@@ -26,7 +26,7 @@ class Gate:
     def __init__(self, policy: Policy | None = None, approver: Approver | None = None, *, auto: bool = False) -> None:
         self.policy, self.approver, self.auto = policy, approver, auto
         self.forgiving = False  # A rejection fails its call, and the run goes on.
-        self._asking = asyncio.Lock()
+        self.asking = asyncio.Lock()
 
     async def admit(self, needs: Sequence[Need], ask: Ask, opinion: Ruling | None = None) -> Ruling:
         def judge() -> Ruling:
@@ -70,7 +70,7 @@ class Gate:
     async def _consult(
         self, approver: Approver, judge: Callable[[], Ruling], ruling: Ruling, ask: Ask, no: Refusal
     ) -> None:
-        async with self._asking:
+        async with self.asking:
             if judge().action == "allow":
                 return  # An "always" to an earlier question covers this one.
             answer = await ask(approver, ruling)

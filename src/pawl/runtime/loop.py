@@ -57,9 +57,8 @@ class Loop:
                 case Compact():
                     verdict = await self._compact(verdict)
                 case Stop():
-                    if (reprieve := await self._reprieve(verdict)) is None:
+                    if isinstance(verdict := await self._reprieve(verdict), Stop):
                         return verdict
-                    verdict = reprieve
                 case _:
                     assert_never(verdict)
 
@@ -103,7 +102,9 @@ class Loop:
             await asyncio.sleep(waiting.delay)
         elif verdict.reason != "paused":
             for advisor in self._rig.advisors:
-                if news := await advisor.before_step(transcript):
+                if isinstance(news := await advisor.before_step(transcript), Stop):
+                    return news
+                if news:
                     recorder.record(Note(news, "news"))
         processor.window = await self._model.window()
         brief, room = transcript.facts.brief, processor.real_window.output_room(transcript.tokens)
@@ -124,15 +125,16 @@ class Loop:
             return too_long(refusal.message)
         return self._processor.verdict()
 
-    async def _reprieve(self, stop: Stop) -> Verdict | None:
+    async def _reprieve(self, stop: Stop) -> Verdict:
         """A way to go on after all: with another model, or because an advisor sends this one back to work."""
-        if stop.reason == "error" and self._fallbacks:
+        if self._recorder.transcript.facts.run.failure and stop.reason == "error" and self._fallbacks:
             return await self._take_up(self._fallbacks.pop(0))
         if stop.reason != "done":
-            return None
+            return stop
         for advisor in self._rig.advisors:
-            if objection := await advisor.before_stop(self._recorder.transcript):
+            if isinstance(objection := await advisor.before_stop(self._recorder.transcript), Stop):
+                return objection
+            if objection:
                 self._recorder.record(Note(objection, "objection"))
                 break
-        verdict = self._processor.verdict()  # A prompt may also have been queued meanwhile.
-        return None if isinstance(verdict, Stop) else verdict
+        return self._processor.verdict()  # A prompt may also have been queued meanwhile.

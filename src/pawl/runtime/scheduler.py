@@ -102,7 +102,9 @@ class Scheduler:
 
     async def _wind_down(self) -> None:
         left = {job: task for job, task in self._jobs.items() if not task.done()}
-        running = [task for job, task in left.items() if job.started and self._committed.is_set()]
+        begun = {job: task for job, task in left.items() if job.started and self._committed.is_set()}
+        children = [task for job, task in begun.items() if job.effect == "delegate"]
+        running = [task for task in begun.values() if task not in children]
         try:
             for task in left.values():
                 if task not in running:
@@ -114,15 +116,16 @@ class Scheduler:
                 task.cancel()
         if left:
             await asyncio.wait(left.values(), timeout=UNWIND)
+        if children:  # A child session winds down as this one does, so it ends, and its changes belong to this turn.
+            await asyncio.wait(children)
 
     async def _carry(self, job: Job, earlier: list[Job]) -> None:
         try:
             output = await self._run(job, *await self._admit(job, earlier))
         except Refusal as refusal:
-            self._halted |= refusal.outcome in ("rejected", "looped")
             self._end(job, refusal.outcome, Output(str(refusal)))
         else:
-            self._end(job, "error" if output.failed else "ok", output)
+            self._end(job, output.halt or ("error" if output.failed else "ok"), output)
 
     async def _admit(self, job: Job, earlier: list[Job]) -> tuple[Bound, Ruling]:
         if job.effect != "read":
@@ -197,6 +200,7 @@ class Scheduler:
     def _end(self, job: Job, outcome: Outcome, output: Output) -> None:
         if job.result:
             return  # A tool that ignored its cancellation has finished after all. The model was told "unknown".
+        self._halted |= outcome in ("rejected", "looped")
         mask, key = self._recorder.mask, job.call.key
         text = self._toolbox.fit(mask(output.text), self._limit)
         job.result = Result(

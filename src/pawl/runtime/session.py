@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pawl.core.entries import Brief, Queued, Stopped, Withdrawn
 from pawl.core.errors import JournalError, PawlError, SessionBusy
 from pawl.core.events import Event
-from pawl.core.messages import Prompt
+from pawl.core.messages import Note, Prompt
 from pawl.core.stream import StepFinish, StreamEvent, ToolCall
 from pawl.core.transcript import Transcript
 from pawl.core.verdict import Stop
@@ -104,8 +104,11 @@ class Session:
     async def compact(self) -> Stopped:
         return await self._see_through(self._launch(None, Loop.compact))
 
-    async def call(self, prompt: str | Prompt, tool: str, arguments: dict[str, Any]) -> Stopped:
-        """Runs one call that the user gave, as a turn of its own. No model is asked, and no rule."""
+    async def call(self, prompt: str | Prompt, tool: str, arguments: dict[str, Any], *, then: str = "") -> Stopped:
+        """Runs one call that the user gave, as a turn of its own. No rule is asked.
+
+        Nor is the model, unless `then` is given: a note with which it goes on from the result.
+        """
 
         async def events() -> AsyncIterator[StreamEvent]:
             yield ToolCall("", tool, msgspec.json.encode(arguments).decode())
@@ -117,7 +120,11 @@ class Session:
                 await self.processor.process(events())
             finally:
                 self.processor.gate = gate
-            return Stop("done")
+            if not then:
+                return Stop("done")
+            if not self.transcript.facts.run.halt:
+                self._recorder.record(Note(then, "news"))
+            return await loop.run()
 
         return await self._see_through(self._launch(prompt, work))
 

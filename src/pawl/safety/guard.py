@@ -44,7 +44,7 @@ class Guard:
         self.rules, self.read_only = rules, read_only
         self._directory, self._sandboxed = directory, sandboxed
         self._folders = (root, directory), readable, writable, closed, powers
-        self._remembered: list[Rule] = []
+        self.remembered: list[Rule] = []
 
     @cached_property
     def _zones(self) -> Zones:
@@ -52,7 +52,7 @@ class Guard:
 
     @property
     def _book(self) -> Rulebook:
-        return Rulebook(self.rules, self._remembered)
+        return Rulebook(self.rules, self.remembered)
 
     def judge(self, needs: Sequence[Need]) -> Ruling:
         found = [finding for need in needs for finding in self.findings(need)]
@@ -66,7 +66,7 @@ class Guard:
         return Ruling("allow")
 
     def remember(self, ruling: Ruling) -> None:
-        self._remembered += [
+        self.remembered += [
             Rule(ruling.permission, pattern, "allow", 'an answer of "always"') for pattern in ruling.always
         ]
 

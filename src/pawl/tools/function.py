@@ -56,7 +56,7 @@ class FunctionTool(TypedTool[Any], Generic[P, R]):
             if inspect.iscoroutinefunction(function):
                 result = await function(**arguments)
             else:
-                result = await _in_thread(lambda: function(**arguments))
+                result = await in_thread(lambda: function(**arguments))
         except SystemExit as leaving:  # As when the function wraps a command's `main`.
             return Output(f"The tool exited with {leaving.code!r}.", failed=bool(leaving.code))
         if isinstance(result, Output):
@@ -66,7 +66,7 @@ class FunctionTool(TypedTool[Any], Generic[P, R]):
         return Output(result if isinstance(result, str) else msgspec.json.encode(result, enc_hook=str).decode())
 
 
-async def _in_thread(work: Callable[[], Any]) -> Any:
+async def in_thread(work: Callable[[], Any]) -> Any:
     """Not `asyncio.to_thread`: a function that hangs there keeps the program from ever ending."""
     outcome: Future[Any] = Future()
 

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from pawl.core.transcript import Transcript
+from pawl.core.verdict import Stop
 from pawl.ports import Tool
 
 if TYPE_CHECKING:
@@ -28,10 +29,10 @@ class Feature:
         """Paragraphs for a new session's system prompt."""
         return []
 
-    async def before_step(self, transcript: Transcript) -> str | None:
+    async def before_step(self, transcript: Transcript) -> str | Stop | None:
         return None
 
-    async def before_stop(self, transcript: Transcript) -> str | None:
+    async def before_stop(self, transcript: Transcript) -> str | Stop | None:
         return None
 
     async def close(self) -> None:
