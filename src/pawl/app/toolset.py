@@ -10,6 +10,7 @@ from pawl.tools.glob import Glob
 from pawl.tools.grep import Grep
 from pawl.tools.job import Job
 from pawl.tools.read import Read
+from pawl.tools.todowrite import TodoWrite
 from pawl.tools.write import Write
 from pawl.workspace.search import Search
 
@@ -22,14 +23,14 @@ PERMISSIONS = {"write": "edit", "apply_patch": "edit", "job": "bash"}
 
 def tools_for(session: "AgentSession") -> list[Tool]:
     """The user's own tools come last, and so replace built-in ones of the same name."""
-    wanted, offers = session.options.builtin_tools, session.guard.offers
-    tools = [
-        *(tool for tool in _built_in(session) if wanted is None or tool.spec.name in wanted),
-        *session.options.tools,
-    ]
+    tools = [*(tool for tool in _built_in(session) if wanted(session, tool.spec.name)), *session.options.tools]
     for feature in session.features:
         tools = feature.tools(tools)
-    return [tool for tool in tools if offers(PERMISSIONS.get(tool.spec.name, tool.spec.name))]
+    return [tool for tool in tools if session.guard.offers(PERMISSIONS.get(tool.spec.name, tool.spec.name))]
+
+
+def wanted(session: "AgentSession", name: str) -> bool:
+    return session.options.builtin_tools is None or name in session.options.builtin_tools
 
 
 def _built_in(session: "AgentSession") -> Iterator[Tool]:
@@ -42,7 +43,11 @@ def _built_in(session: "AgentSession") -> Iterator[Tool]:
         yield ApplyPatch(files)
     else:
         yield from (Edit(files), Write(files))
-    yield from (Bash(session.shell), Job(session.shell))
+    yield from (Bash(session.shell), Job(session.shell), TodoWrite())
+    if session.options.asker:
+        from pawl.tools.question import AskUser
+
+        yield AskUser(session.options.asker, session.processor.gate.asking)
 
 
 def _trained_on_patches(model: str) -> bool:

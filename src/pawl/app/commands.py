@@ -1,0 +1,75 @@
+"""Runs a command: a prompt from a template, perhaps with an agent and a model of its own."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from difflib import get_close_matches
+
+from pawl.app.attach import existing, prompt_with
+from pawl.app.config import CommandConfig
+from pawl.app.config.templates import Attach, Run, expand
+from pawl.app.session import AgentSession
+from pawl.core.entries import Stopped
+from pawl.core.errors import PawlError, SessionBusy, ToolFailure
+from pawl.core.messages import Prompt
+from pawl.ports import Context
+from pawl.tools import bash
+
+
+async def run_command(
+    session: AgentSession, name: str, arguments: str = "", files: Iterable[str | os.PathLike[str]] = ()
+) -> Stopped:
+    """One turn. While the template's shell commands run, the session is not busy yet: cancel this to stop them."""
+    name = name.removeprefix("/")
+    command = _find(session, name)
+    if session.busy:
+        raise SessionBusy(f"Session {session.id} is at work. Wait for it, or interrupt it, before you run /{name}.")
+    with _borrowing(session, command):
+        return await session.run(await _expanded(session, command.template, arguments, files))
+
+
+def _find(session: AgentSession, name: str) -> CommandConfig:
+    commands = session.project.config.command
+    if name in commands:
+        return commands[name]
+    near = get_close_matches(name, commands, n=1)
+    advice = f"Did you mean `{near[0]}`?" if near else f"The commands are: {', '.join(commands)}."
+    raise PawlError(f"There is no command named `{name}`. {advice}")
+
+
+@contextmanager
+def _borrowing(session: AgentSession, command: CommandConfig) -> Iterator[None]:
+    """The command's agent and model, for its own turn only."""
+    with ExitStack() as back:
+        if command.agent or command.model or command.variant:
+            back.callback(session.use_model, session.model)
+        if command.agent:
+            back.callback(session.use_agent, session.agent.name)
+            session.use_agent(command.agent)
+        if command.model or command.variant:
+            session.use_model(command.model or session.model.name, command.variant)
+        yield
+
+
+async def _expanded(
+    session: AgentSession, template: str, arguments: str, files: Iterable[str | os.PathLike[str]]
+) -> Prompt:
+    project, texts, files = session.project, [], list(files)
+    for piece in expand(template, arguments):
+        if isinstance(piece, Run):
+            texts.append(await _output_of(session, piece.command))
+        elif isinstance(piece, Attach):
+            texts.append(f"@{piece.path}")
+            files += existing([piece.path], project.directory) or existing([piece.path], project.root)
+        else:
+            texts.append(piece)
+    return await prompt_with(session, "".join(texts).strip(), files)
+
+
+async def _output_of(session: AgentSession, command: str) -> str:
+    """It runs in the sandbox, as the model's commands do. Only a failure says how it ended."""
+    try:
+        output = await bash.Bash(session.shell).run(bash.Args(command), Context())
+    except ToolFailure as failure:
+        raise PawlError(f"The template's shell command failed. {failure}") from None
+    return output.text.removesuffix("[Exit code 0.]").removesuffix("\n")
