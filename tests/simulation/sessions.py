@@ -78,8 +78,10 @@ def simulate(store, seed):
             except Stuck as stuck:
                 raise Broken(f"stuck: {stuck}") from None
             except Crash:
-                seen["crash"] += 1
+                pass
             finally:
+                if world.dead:  # An interrupt can replace the exception as it unwinds, so this is what counts.
+                    seen["crash"], transcript = seen["crash"] + 1, None
                 _bury(world, loop)
         promise(journal.entries() == world.written, "lost: the journal does not hold what was written")
         journal.close()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from pawl.ports import Output
-from pawl.tools.changing import ChangingTool, tally
+from pawl.tools.changing import DIFF_ROOM, ChangingTool, tally
 from pawl.workspace.files import Change
 
 
@@ -30,4 +30,5 @@ class Write(ChangingTool[WriteArgs]):
         (change,) = changes
         existed = change.before is not None
         text = f"{'Replaced' if existed else 'Created'} {self.files.name(change.path)} ({tally(change)})."
-        return Output(text, {"filepath": change.path, "exists": existed, "diagnostics": {}})
+        shown = {"diff": change.diff.unified(DIFF_ROOM)} if existed else {}  # A new file is whole in the arguments.
+        return Output(text, {"filepath": change.path, "exists": existed, "diagnostics": {}, **shown})

@@ -55,14 +55,18 @@ class Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*COMMANDS, "-h", "--help", "-v", "--version"):
             _refuse_typo(ctx, args[0])
-            args = ["run" if self._has_prompt(ctx, args) or not os.isatty(0) else "chat", *args]
+            args = ["chat" if os.isatty(0) and self._fits("chat", ctx, args) else "run", *args]
         elif not args and not ctx.resilient_parsing and os.isatty(0):
             args = ["chat"]
         return super().parse_args(ctx, args)
 
-    def _has_prompt(self, ctx: click.Context, args: list[str]) -> bool:
-        run = self.get_command(ctx, "run")
-        return bool(run and run.make_context("run", list(args), resilient_parsing=True).params.get("words"))
+    def _fits(self, name: str, ctx: click.Context, args: list[str]) -> bool:
+        """Whether all these words are that command's options."""
+        command = self.get_command(ctx, name)
+        try:
+            return bool(command and not command.make_parser(ctx).parse_args(list(args))[1])
+        except click.UsageError:
+            return False
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
