@@ -1,0 +1,46 @@
+"""`pawl export` and `pawl import`."""
+
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+import msgspec
+
+from pawl.app import sessions
+from pawl.app.pricing import price
+from pawl.app.wiring import Project
+from pawl.core.errors import PawlError
+from pawl.faces import opencode
+from pawl.faces.cli import options
+from pawl.faces.opencode.document import parse
+from pawl.faces.opencode.importing import import_session
+
+MAX_FILE = 512 * 1024 * 1024
+
+
+@click.command()
+@click.argument("id", metavar="[ID]", required=False)
+@options.directory
+def export(id: str | None, directory: Path) -> None:
+    """Print a session as JSON that `pawl import` and `opencode import` take. With no ID, this folder's latest."""
+    with closing(sessions.open_store()) as store:
+        id = id or sessions.latest(store, directory.resolve())
+        home = Path(store.info(id).directory)  # Its config may have prices of its own.
+        document = opencode.export(store, id, partial(price, Project(home if home.is_dir() else directory)))
+    click.echo(msgspec.json.format(msgspec.json.encode(document), indent=2))
+
+
+@click.command("import")
+@click.argument("file", type=click.File("rb"))
+@options.directory
+def import_(file: BinaryIO, directory: Path) -> None:
+    """Store a session that pawl or opencode exported, as this folder's latest. A FILE of `-` is standard input."""
+    if len(data := file.read(MAX_FILE + 1)) > MAX_FILE:
+        raise PawlError(f"{file.name} is over {MAX_FILE >> 20} MB, which is the most that can be imported.")
+    document = parse(data, file.name)
+    with closing(sessions.open_store()) as store:
+        id = import_session(store, document, Project(directory))
+    click.echo(f"Imported session: {id}")
+    click.echo(f'To go on: pawl run --session {id} "PROMPT"', err=True)
