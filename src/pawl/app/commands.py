@@ -5,15 +5,21 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from difflib import get_close_matches
 
+from msgspec.structs import asdict
+
 from pawl.app.attach import existing, prompt_with
 from pawl.app.config import CommandConfig
 from pawl.app.config.templates import Attach, Run, expand
 from pawl.app.session import AgentSession
+from pawl.app.toolset import tools_for
 from pawl.core.entries import Stopped
 from pawl.core.errors import PawlError, SessionBusy, ToolFailure
 from pawl.core.messages import Prompt
 from pawl.ports import Context
 from pawl.tools import bash
+from pawl.tools.task import Assignment, Task
+
+RELAY = "A subagent has carried out the user's command. Do not repeat its work. Give the user its result."
 
 
 async def run_command(
@@ -24,6 +30,13 @@ async def run_command(
     command = _find(session, name)
     if session.busy:
         raise SessionBusy(f"Session {session.id} is at work. Wait for it, or interrupt it, before you run /{name}.")
+    agent = session.project.agent(command.agent) if command.agent else session.agent
+    subtask = agent.mode == "subagent" and bool(command.agent) if command.subtask is None else command.subtask
+    if subtask and any(tool.spec.name == Task.name for tool in tools_for(session)):
+        prompt = await _expanded(session, command.template, arguments, files)
+        assignment = asdict(Assignment(command.description or name, prompt.whole, agent.name, command=name))
+        typed = Prompt(f"/{name} {arguments}".strip(), prompt.attachments)
+        return await session.call(typed, Task.name, assignment, then=RELAY)
     with _borrowing(session, command):
         return await session.run(await _expanded(session, command.template, arguments, files))
 

@@ -11,6 +11,7 @@ from pawl.tools.grep import Grep
 from pawl.tools.job import Job
 from pawl.tools.read import Read
 from pawl.tools.todowrite import TodoWrite
+from pawl.tools.webfetch import WebFetch
 from pawl.tools.write import Write
 from pawl.workspace.search import Search
 
@@ -43,7 +44,7 @@ def _built_in(session: "AgentSession") -> Iterator[Tool]:
         yield ApplyPatch(files)
     else:
         yield from (Edit(files), Write(files))
-    yield from (Bash(session.shell), Job(session.shell), TodoWrite())
+    yield from (Bash(session.shell), Job(session.shell), WebFetch(session.guard.judge), TodoWrite())
     if session.options.asker:
         from pawl.tools.question import AskUser
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from pawl.app.features.base import Feature
 from pawl.app.features.links import links_for
 from pawl.app.features.nested import NestedInstructions
+from pawl.app.features.subagents import Subagents
 
 if TYPE_CHECKING:
     from pawl.app.session import AgentSession
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 def features_for(session: "AgentSession") -> Iterator[Feature]:
     """A later feature wraps the tools of the earlier ones. One that the config does not call for is not imported."""
     config = session.project.config
-    yield NestedInstructions(session)
+    yield from (Subagents(session), NestedInstructions(session))
     if config.skill:
         from pawl.app.features.skills import Skills
 
@@ -23,5 +24,9 @@ def features_for(session: "AgentSession") -> Iterator[Feature]:
         from pawl.app.features.steps import StepLimit
 
         yield StepLimit(session)
+    if any(session.project.env.get(f"OTEL_EXPORTER_OTLP_{kind}ENDPOINT") for kind in ("", "TRACES_")):
+        from pawl.app.features.telemetry import Telemetry
+
+        yield Telemetry(session)
     yield from (make(session) for make in session.options.features)
     yield from links_for(session)

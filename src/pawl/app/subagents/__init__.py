@@ -1,0 +1,1 @@
+"""Child sessions. `pawl.app.features.subagents` is how they join their parent."""

@@ -1,0 +1,181 @@
+"""Runs one session's children side by side, under its rules and its budget."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from hashlib import sha256
+from typing import Literal
+
+from msgspec.structs import replace
+
+from pawl.app.config import AgentConfig, CommandConfig
+from pawl.app.config.ordering import tightened
+from pawl.app.features.subagents import Subagents
+from pawl.app.options import Options
+from pawl.app.session import AgentSession, opened
+from pawl.app.subagents.changes import adopt_changes
+from pawl.core.calls import CallMoved
+from pawl.core.entries import Stopped
+from pawl.core.errors import PawlError, SessionBusy, ToolFailure
+from pawl.core.events import Event
+from pawl.core.messages import Prompt
+from pawl.core.rules import Rule
+from pawl.ports import Context, Output
+from pawl.runtime.budget import Limits
+from pawl.tools.task import Assignment
+
+MAX_RUNNING = 8  # For each parent. The rest wait their turn.
+SHOWN_CALLS = 5
+HALTING: dict[str, Literal["rejected", "looped"]] = {"blocked": "rejected", "loop": "looped"}  # They stop the parent.
+
+
+def child_id(parent: str, key: str) -> str:
+    """The session that a `task` call creates. It follows from the call, so it is known at once, and after a crash."""
+    return parent[:16] + sha256(f"{parent} {key}".encode()).hexdigest()[:14]
+
+
+class Errand:
+    """One run of one child. With no prompt, the child goes on with the run that was stopped."""
+
+    def __init__(self, parent: str, key: str, assignment: Assignment) -> None:
+        self.key, self.assignment = key, assignment
+        self.id = assignment.task_id or child_id(parent, key)
+        self.prompt: Prompt | None = Prompt(assignment.prompt)
+        self.progress: Callable[[str], None] = lambda text: None
+        self.child: AgentSession | None = None
+        self.interrupted = False
+        self._calls: deque[str] = deque(maxlen=SHOWN_CALLS)
+
+    def interrupt(self) -> None:
+        self.interrupted = True
+        if self.child:
+            self.child.interrupt()
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, CallMoved) and event.state == "running":
+            self._calls.append(" ".join(f"{event.name} {event.title[:200]}".split()))
+            self.progress("\n".join(self._calls))
+
+    def report(self, stopped: Stopped) -> str:
+        if stopped.reason == "done":
+            return f"{stopped.text}\n\n[task_id: {self.id}]"
+        ending = f"The task `{self.assignment.description}` stopped unfinished ({stopped.reason}). {stopped.text}"
+        return f"{ending.strip()}\n[What it did so far stands. To go on with it, use task_id: {self.id}]"
+
+
+class Children:
+    def __init__(self, feature: Subagents) -> None:
+        self._feature, self.parent, self.depth = feature, feature.session, feature.depth + 1
+        self._slots = asyncio.Semaphore(MAX_RUNNING)
+        self._running: list[Errand] = []
+        self._finished: dict[str, str] = {}  # The keys of the calls whose changes are not adopted yet, by child.
+
+    async def delegate(self, assignment: Assignment, context: Context) -> Output:
+        parent, errand = self.parent, Errand(self.parent.id, context.key, assignment)
+        self._check(assignment)
+        if self._command(assignment):
+            given = next(message for message in reversed(parent.transcript.history) if isinstance(message, Prompt))
+            errand.prompt = Prompt(assignment.prompt, given.attachments)
+        if not assignment.task_id:
+            folder, title = str(parent.project.directory), parent.processor.recorder.mask(assignment.description)
+            parent.store.create(folder, title=title[:200], parent=parent.id, id=errand.id).close()
+        errand.progress = context.progress
+        stopped = await self.run(errand)
+        details, halt = {"sessionId": errand.id, "parentSessionId": parent.id}, HALTING.get(stopped.reason)
+        return Output(errand.report(stopped), details, failed=stopped.reason != "done", halt=halt)
+
+    async def run(self, errand: Errand) -> Stopped:
+        """Cancelling this interrupts the child, and waits until it has been closed."""
+        self._running.append(errand)
+        work = asyncio.create_task(self._conduct(errand))
+        try:
+            return await asyncio.shield(work)
+        except asyncio.CancelledError:
+            errand.interrupt()
+            await asyncio.wait([work])
+            raise
+        finally:
+            self._running.remove(errand)
+            self._finished[errand.id] = errand.key
+            if not self._running:  # Only now is it known which of their writes overlapped.
+                finished, self._finished = self._finished, {}
+                adopt_changes(self.parent, finished)
+
+    def bind(self, child: AgentSession) -> None:
+        """What binds the parent binds the child. Only an `allow` in its own agent lifts a rule, and none plan mode."""
+        parent, project = self.parent, self.parent.project
+        agent = project.agent(child.agent.name)
+        child.agent = replace(agent, read_only=agent.read_only or parent.guard.read_only)
+        kept_back = [Rule(name, "*", "deny", "primary_tools") for name in project.config.experimental.primary_tools]
+        child.guard.rules = [
+            *project.config.rules,
+            *self._agent_rules(agent),
+            *kept_back,
+            *parent.options.rules,
+        ]
+        child.guard.read_only, child.guard.remembered = child.agent.read_only, parent.guard.remembered
+        child.shell.confinement = project.confinement(child.agent)
+        gate, parents = child.processor.gate, self._feature.gate
+        gate.asking, gate.auto = parents.asking, parents.auto
+
+    def _agent_rules(self, agent: AgentConfig) -> list[Rule]:
+        """Those of the agents above a child, then its own. An `ask` needs no trust, so it may outrank no deny."""
+        above, parents = self._feature.siblings, self.parent.agent
+        inherited = above._agent_rules(parents) if above else parents.rules
+        rules = list(inherited)
+        for rule in agent.rules:
+            rules += [rule] if rule.action != "ask" else tightened(rule, inherited) or [replace(rule, action="deny")]
+        return rules
+
+    def _command(self, assignment: Assignment) -> CommandConfig | None:
+        return self.parent.project.config.command.get(assignment.command or "")
+
+    def _check(self, assignment: Assignment) -> None:
+        parent, name = self.parent, assignment.subagent_type
+        agent, command = parent.project.config.agent.get(name), self._command(assignment)
+        commanded = command and command.subtask and name == (command.agent or parent.agent.name)
+        if agent is None or (agent.mode == "primary" and not commanded):
+            raise ToolFailure(f"There is no subagent named `{name}`. Use one of: {', '.join(self._feature.offered)}.")
+        if not assignment.prompt.strip():
+            raise ToolFailure("`prompt` is empty. Say what the subagent should do.")
+        if assignment.task_id and all(
+            info.id != assignment.task_id for info in parent.store.sessions(parent=parent.id)
+        ):
+            raise ToolFailure(f"This session has no task {assignment.task_id}. Leave `task_id` out to start a new one.")
+
+    async def _conduct(self, errand: Errand) -> Stopped:
+        try:
+            async with self._slots:
+                stopped = Stopped("interrupted") if errand.interrupted else await self._run_child(errand)
+        except SessionBusy:
+            return Stopped("error", "It is at work already. Send it one call at a time.")
+        except PawlError as error:
+            return Stopped("error", str(error))
+        if stopped.reason == "blocked":  # The user has said no, and should not have to say it to each.
+            for other in self._running:
+                other.interrupt()
+        return stopped
+
+    async def _run_child(self, errand: Errand) -> Stopped:
+        store, options = self.parent.store, self._options(errand.assignment)
+        async with opened(store, store.open(errand.id), self.parent.project, options) as errand.child:
+            child = errand.child
+            next(feature for feature in child.features if isinstance(feature, Subagents)).siblings = self
+            self.bind(child)
+            child.listen(errand.hear)
+            return Stopped("interrupted") if errand.interrupted else await child.run(errand.prompt)
+
+    def _options(self, assignment: Assignment) -> Options:
+        """The parent's time limit needs no share: it interrupts the children."""
+        parent = self.parent
+        choosers = (self._command(assignment), parent.project.agent(assignment.subagent_type))
+        chooser = next((chooser for chooser in choosers if chooser and chooser.model), None)
+        return replace(
+            parent.options,
+            agent=assignment.subagent_type,
+            model=chooser.model if chooser else parent.model,
+            variant=chooser.variant if chooser else None,
+            approver=self._feature.gate.approver,
+            limits=Limits(),
+            shared_budget=parent.loop.budget if parent.loop else None,
+        )

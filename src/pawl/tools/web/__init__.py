@@ -1,0 +1,1 @@
+"""What `webfetch` does: addresses, the way to a page, and its content."""
