@@ -67,7 +67,7 @@ class RemoteModel:
                         for event in batch:
                             yield event
                 if not attempt.is_astray:
-                    if attempt.status:
+                    if attempt.status == 200 or url != urls[0]:  # A gateway can refuse a key before it routes.
                         _found[route] = url
                     break
         for event in self._ending(attempt, request, len(body)):

@@ -6,7 +6,7 @@ import msgspec
 
 from pawl.core import stream as s
 from pawl.core.messages import Reply, Step
-from pawl.core.parts import Attachment, Call, Finish, Native, Opaque, Reasoning, Text
+from pawl.core.parts import Attachment, Call, Finish, Native, Reasoning, Text
 from pawl.models import decoding, encoding
 from pawl.models import turns as t
 from pawl.models.decoding import Block, json_text, openai_usage, string, without
@@ -14,6 +14,7 @@ from pawl.models.endpoint import Endpoint
 from pawl.ports import Request
 
 SMALLEST_OUTPUT = 16
+TIED = "pawl_after_reasoning"  # Marks an item that needs its id, and so cannot go back without its reasoning.
 SHOWN = frozenset(
     f"response.{name}.delta"
     for name in ("output_text", "refusal", "reasoning_text", "reasoning_summary_text", "function_call_arguments")
@@ -78,10 +79,8 @@ def _items(reply: Reply) -> Iterator[Native]:
             case Reasoning(signed=False):
                 if native.get("content"):  # Reasoning in the clear, which DeepSeek requires.
                     yield native
-            case Opaque():
-                yield extras
-            case _ if intact and native:
-                yield native
+            case _ if native and (intact or not (TIED in native or isinstance(part, Reasoning))):
+                yield without(native, TIED)
 
 
 def _content(text: str, attachments: Sequence[Attachment]) -> list[Native]:
@@ -116,6 +115,7 @@ class Decoder(decoding.Decoder):
         self._places: dict[str | None, int] = {}  # By item id, for llama.cpp, which sends no `output_index`.
         self._reason: Finish = "done"
         self._ran_tools = False
+        self._tie: Native = {}
 
     def read(self, payload: bytes) -> None:
         event = _skim(payload)
@@ -147,9 +147,12 @@ class Decoder(decoding.Decoder):
     def _place(self, item: Native, index: int | None) -> int:
         key = string(item, "id") or string(item, "call_id")
         if index is None:
-            index = self._places.get(key, len(self._open) + len(self._closed))
-        self._places[key] = index
+            index = self._places.get(key, self._unused())
+        self._places |= {name: index for name in (key, string(item, "call_id")) if name}
         return index
+
+    def _unused(self) -> int:
+        return max((*self._open, *self._closed), default=-1) + 1
 
     def _begin(self, index: int, item: Native) -> None:
         if index in self._open or index in self._closed:
@@ -180,6 +183,7 @@ class Decoder(decoding.Decoder):
             parts = item.get("summary") or item.get("content") or ()
             text = self._final(block, "\n\n".join(string(part, "text") for part in parts))
             signed = bool(item.get("encrypted_content"))
+            self._tie = {TIED: True}
             self.emit(s.ReasoningEnd(block.index, text, item if signed or item.get("content") else None, signed))
         elif kind == "function_call" and item.get("status") == "incomplete":
             self.emit(s.ToolInputEnd(block.index))
@@ -188,9 +192,9 @@ class Decoder(decoding.Decoder):
             extras = without(item, "type", "call_id", "name", "arguments")
             self.close_call(block.index, string(item, "call_id"), string(item, "name"), arguments, extras)
         elif kind.endswith("_call"):
-            self._close_provider_call(block.index, kind, item)
+            self._close_provider_call(block.index, kind, item | self._tie)
         else:
-            self.emit(s.UnknownBlock(item, block.index))
+            self.emit(s.UnknownBlock(item | self._tie, block.index))
 
     def _final(self, block: Block, text: str) -> str | None:
         """The finished text, if it must replace what was shown."""
@@ -217,12 +221,14 @@ class Decoder(decoding.Decoder):
         self.emit(s.ToolCall(id, name, arguments, index, by_provider=True, native=item), result(id, output, index + 1))
 
     def _complete(self, response: Native) -> None:
-        for index, item in enumerate(response.get("output") or ()):
-            known = self._places.get(string(item, "id") or string(item, "call_id"))
-            if known in self._open:
+        streamed = bool(self._open or self._closed)
+        # Some gateways stream only part of a reply, and some give its items new ids here.
+        for item in response.get("output") or ():
+            known = self._places.get(string(item, "id"), self._places.get(string(item, "call_id")))
+            if streamed and known is not None:
                 self._close(known, item)
-            elif not self._places or (known is None and index > max(self._places.values())):
-                self._close(index, item)  # Some gateways stream only part of the reply.
+            elif not streamed or item.get("call_id"):
+                self._close(self._unused(), item)
         if response.get("status") == "incomplete":
             filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"
             self._reason = "refused" if filtered else "length"

@@ -10,6 +10,8 @@ from pawl.core.parts import ToolSpec
 from pawl.models.turns import as_object
 
 OPEN, CLOSE = "<think>", "</think>"
+WRAPPED = r"<tool_call>(.*?)(?:</tool_call>|\Z)"
+BARE = r"(<function=.*?(?:</function>|\Z))(?:\s*</tool_call>)?"  # Qwen often drops the opening tag.
 
 
 class Thoughts:
@@ -52,9 +54,7 @@ def written_calls(text: str, tools: Sequence[ToolSpec]) -> tuple[str, list[tuple
     if not start or text.count("```", 0, start.start()) % 2:
         return text, []
     calls, at = [], start.end()
-    tagged = re.compile(
-        r"(?:<tool_call>(.*?)(?:</tool_call>|\Z)|(<function=.*?</function>)(?:\s*</tool_call>)?)\s*", re.S
-    )
+    tagged = re.compile(f"(?:{WRAPPED}|{BARE})\\s*", re.DOTALL)
     while at < len(text):
         found = tagged.match(text, at)
         if not found or not (call := _call((found[1] or found[2] or "").strip(), tools)):

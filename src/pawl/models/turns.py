@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from pawl.core.messages import Message, Note, Result, Step
+from pawl.core.messages import Message, Note, Prompt, Result, Step
 from pawl.core.parts import Attachment, Call, Part, ProviderCall, ProviderResult, Reasoning, Text, Value
 from pawl.models.endpoint import Endpoint
 
@@ -52,7 +52,7 @@ def is_seam(history: Sequence[Message], at: int) -> bool:
     return isinstance(step, Step) and bool(step.results or step.reply.text.strip())
 
 
-def _said(message: Any) -> Said | None:
+def _said(message: Prompt | Note) -> Said | None:
     text, attachments = (message.text, ()) if isinstance(message, Note) else (message.whole, message.attachments)
     text = text if text.strip() else ""
     return Said(text, attachments) if text or attachments else None
@@ -74,22 +74,23 @@ def _step(history: Sequence[Message], at: int, step: Step, endpoint: Endpoint) -
 
 
 def _paired(parts: list[Part], history: Sequence[Message], at: int, step: Step, endpoint: Endpoint) -> Iterator[Part]:
-    """A call that the provider ran goes back only with its result, which can open the next reply."""
-
-    def nearby(kind: type[ProviderCall | ProviderResult], messages: Sequence[Message]) -> set[str]:
-        own = (message for message in messages if isinstance(message, Step) and _is_own(message, endpoint))
-        return {id for message in own for id in _ids(message, kind)}
-
-    may_yet_come = at == len(history) - 1 and (step.reply.finish == "paused" or bool(step.results))
+    """A call that the provider ran goes back only with its result, which opens the next reply if the turn goes on."""
+    before = history[at - 1] if at else None
+    after = history[at + 1] if at + 1 < len(history) else None
+    called, answered = _ids(step, ProviderCall), _ids(step, ProviderResult)
+    if isinstance(before, Step) and _is_own(before, endpoint) and _goes_on(before):
+        called += _ids(before, ProviderCall)
+    if _goes_on(step) and after is None:
+        answered += called
+    elif _goes_on(step) and isinstance(after, Step) and _is_own(after, endpoint):
+        answered += _ids(after, ProviderResult)
     for part in parts:
-        if isinstance(part, ProviderCall):
-            keep = part.native and (may_yet_come or part.id in nearby(ProviderResult, history[at : at + 2]))
-        elif isinstance(part, ProviderResult):
-            keep = part.native and part.id in nearby(ProviderCall, history[max(at - 1, 0) : at + 1])
-        else:
-            keep = True
-        if keep:
+        if not isinstance(part, ProviderCall | ProviderResult) or (part.native and part.id in {*called} & {*answered}):
             yield part
+
+
+def _goes_on(step: Step) -> bool:
+    return step.reply.finish == "paused" or bool(step.results)
 
 
 def _ids(step: Step, kind: type[ProviderCall | ProviderResult]) -> list[str]:

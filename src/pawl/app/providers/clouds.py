@@ -34,14 +34,17 @@ def azure(endpoint: Endpoint, options: Mapping[str, Any], env: Mapping[str, str]
 
 
 def bedrock(endpoint: Endpoint, options: Mapping[str, Any], env: Mapping[str, str]) -> Endpoint:
-    claude = "claude" in endpoint.id
+    if "claude" in endpoint.id:
+        protocol, path = "anthropic", "/anthropic"
+    elif re.match(r"openai\.gpt-\d", endpoint.id):
+        protocol, path = "responses", "/openai/v1"
+    else:
+        protocol, path = "chat", "/v1"
     base = endpoint.base
     if not base:
         name = options.get("region") or env.get("AWS_REGION") or env.get("AWS_DEFAULT_REGION") or "us-east-1"
         region = _label(name, f"AWS_REGION or provider.{endpoint.provider}.options.region")
-        path = "/anthropic" if claude else "/openai/v1" if endpoint.id.startswith("openai.gpt-5") else "/v1"
         base = f"https://bedrock-mantle.{region}.api.aws{path}"
-    protocol = "anthropic" if claude else "responses"
     return replace(endpoint, base=base, protocol=protocol, key_headers=("authorization",), dialect="amazon-bedrock")
 
 

@@ -72,7 +72,7 @@ PROVIDERS = {
     "azure": Known(
         keys=("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"), protocol="responses", base_variable="AZURE_OPENAI_ENDPOINT"
     ),
-    "amazon-bedrock": Known(keys=("AWS_BEARER_TOKEN_BEDROCK",), protocol="responses"),
+    "amazon-bedrock": Known(keys=("AWS_BEARER_TOKEN_BEDROCK",)),
     "ollama": Known("http://127.0.0.1:11434", base_variable="OLLAMA_HOST", local=True),
     "llamacpp": Known(
         "http://127.0.0.1:9931",
