@@ -1,8 +1,14 @@
 """The library's public names. Each can be imported from `pawl`."""
 
 from pawl.app.agent import Agent
+from pawl.app.attach import prompt_with
+from pawl.app.commands import run_command
+from pawl.app.config import Config
+from pawl.app.features.base import Feature
 from pawl.app.session import AgentSession as Session
+from pawl.app.structured import json_answers
 from pawl.core.calls import CallMoved
+from pawl.core.enquiry import Enquiry
 from pawl.core.entries import Changed, Compacted, Stopped
 from pawl.core.errors import ConfigError, JournalError, PawlError, SessionBusy, SessionNotFound, ToolFailure
 from pawl.core.events import CallProgress, Event, Retrying
@@ -28,6 +34,7 @@ from pawl.core.stream import (
     ToolInputEnd,
     ToolInputStart,
     ToolResult,
+    Wire,
 )
 from pawl.core.verdict import Compact, Continue, Stop, Verdict
 from pawl.core.window import Window
@@ -46,11 +53,14 @@ __all__ = [
     "Changed",
     "Compact",
     "Compacted",
+    "Config",
     "ConfigError",
     "Context",
     "Continue",
+    "Enquiry",
     "Event",
     "Failure",
+    "Feature",
     "Gate",
     "JournalError",
     "Limits",
@@ -94,5 +104,9 @@ __all__ = [
     "Usage",
     "Verdict",
     "Window",
+    "Wire",
+    "json_answers",
+    "prompt_with",
+    "run_command",
     "tool",
 ]

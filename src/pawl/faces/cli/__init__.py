@@ -2,13 +2,16 @@
 
 import os
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pawl import __version__
 from pawl.core.errors import PawlError
 from pawl.faces.text import printable
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 # Each command's module in this package, and its line in the help.
 COMMANDS = {
@@ -52,6 +55,12 @@ class Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list["CompletionItem"]:
+        from click.shell_completion import CompletionItem
+
+        names = [CompletionItem(name, help=line) for name, (_, line) in COMMANDS.items() if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*COMMANDS, "-h", "--help", "-v", "--version"):
             _refuse_typo(ctx, args[0])
@@ -79,7 +88,7 @@ class Commands(click.Group):
 
 def _refuse_typo(ctx: click.Context, word: str) -> None:
     """A mistyped command would otherwise be sent to a model, as a task."""
-    if word.isalpha():
+    if word.isalpha() and not ctx.resilient_parsing:
         from difflib import get_close_matches
 
         for meant in get_close_matches(word, [*COMMANDS, "help", "version"], n=1, cutoff=0.8):

@@ -16,7 +16,7 @@ from pawl.app.agent import Agent
 from pawl.core.entries import StopReason
 from pawl.core.window import Window
 from pawl.faces.cli.outbox import Outbox
-from pawl.faces.cli.run import watch
+from pawl.faces.cli.watching import Display
 from pawl.ports import Request
 from pawl.testing import Script, ScriptedModel, calls, results, says
 
@@ -96,7 +96,7 @@ async def _play(project: Path, outbox: Outbox) -> None:
     for number, scene in enumerate(SCENES, 1):
         outbox.out(f"\n{number}. {scene.title}\n> {scene.prompt}\n")
         async with Agent(scene.model(), directory=project).session() as session:
-            watch(session, outbox, trace=scene.trace)
+            Display(outbox, trace=scene.trace).watch(session)
             stopped = await session.run(scene.prompt)
         if stopped.reason != scene.ends:
             raise click.exceptions.Exit(130 if stopped.reason == "interrupted" else 1)
