@@ -191,6 +191,14 @@ async def test_a_server_that_is_loading_is_asked_again_and_may_be_at_another_por
     assert ((await remote.window()).context, text_of(await ask(remote))) == (9_000, "Hi.")
 
 
+async def test_a_server_that_replies_but_tells_nothing_is_soon_left_alone(site):
+    site.pages = {"/v1/models": (503, {}, b""), "/v1/chat/completions": answer()}
+    remote = resolve(None, {"OPENAI_BASE_URL": site.url})
+    for _ in range(4):
+        assert text_of(await ask(remote)) == "Hi."
+    assert (site.paths.count("/v1/models"), site.seen[-1][2]["model"]) == (2, "gpt-5.5")
+
+
 async def test_listing_models(site):
     site.pages["/v1/models"] = listing()
     own = {"options": {"baseURL": site.url}, "models": {"mine": {}}, "blacklist": ["text-embedding"]}

@@ -1,7 +1,7 @@
 """A model behind an HTTP API."""
 
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from importlib import import_module
 
 from msgspec.structs import replace
@@ -34,15 +34,18 @@ class RemoteModel:
         self._given = endpoint
         self._must_ask = endpoint.local and not (endpoint.id and endpoint.context and not endpoint.other_bases)
         self._told: set[str] = set()
-        self._adopt(endpoint)
+        self._has_replied = False
+        self._adopt(replace(endpoint, id=endpoint.id or endpoint.usual_id))
 
     async def window(self) -> Window:
         if self._must_ask:
             from pawl.models.discovery import Unavailable, discover
 
-            with suppress(Unavailable):  # The request that follows will say so.
+            try:
                 self._adopt(await discover(self._given))
                 self._must_ask = False
+            except Unavailable:
+                self._must_ask = not self._has_replied  # A server that replies is up, and just does not tell.
         return self._window
 
     def price(self, usage: Usage) -> float | None:
@@ -52,7 +55,7 @@ class RemoteModel:
 
     async def stream(self, request: Request) -> AsyncGenerator[s.StreamEvent, None]:
         yield s.StepStart(self.endpoint.protocol)
-        if not self.endpoint.id:
+        if not self._given.id:
             await self.window()
         body = self._encoder.body(request)
         route = (self.endpoint.base, self._encoder.path)
@@ -92,6 +95,7 @@ class RemoteModel:
 
             yield s.StreamError(explain(outcome, self.endpoint, attempt.url, request, size))
             return
+        self._has_replied = True
         tokens = outcome.usage.context
         if tokens and self.endpoint.is_makeshift and notices.is_undercounted(tokens, request, size):
             yield from self._once("truncation", notices.truncation(tokens, self.endpoint))
