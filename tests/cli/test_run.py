@@ -197,6 +197,6 @@ def test_a_run_imports_nothing_heavy(pawl):
     pawl.play([read("package.json")])
     imported = set(re.findall(r"\| +(\w+)[\w.]*$", pawl("run", "Go").stderr, re.MULTILINE))
     interpreters_own = {"sitecustomize", "usercustomize", "_distutils_hack", "_virtualenv", "org"}
-    libraries = {"pawl", "click", "msgspec", "typing_extensions", "platformdirs", "pycurl"}
+    libraries = {"pawl", "click", "msgspec", "typing_extensions", "pycurl"}
     assert imported - sys.stdlib_module_names - interpreters_own == libraries
     assert not imported & {"difflib", "email", "http", "multiprocessing", "ctypes", "unittest", "xml", "zipfile"}

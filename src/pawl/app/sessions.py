@@ -1,6 +1,5 @@
 """Stored sessions as a whole: finding, copying and removing them."""
 
-import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -32,6 +31,8 @@ def fork(store: Store, id: str) -> Journal:
 
 def delete(store: Store, id: str) -> None:
     """With its children, and their saved output."""
+    import shutil
+
     family = [id]
     for member in family:
         family += [child.id for child in store.sessions(parent=member)]

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -28,18 +29,25 @@ class Zones:
         self.root = realpath(project[0])
         self.home = realpath(Path.home())
         self.temporary = os.environ.get("TMPDIR") or "/tmp"
+        self._readable, self._writable, self._config = readable, writable, powers
+        self._project = [realpath(folder) for folder in project]
+        self._closed = _prefixes(closed)
+        self._credentials = _prefixes(self._at_home(places.HOME_CREDENTIALS + places.HOME_REGISTRY_SETTINGS))
+
+    @cached_property
+    def _zones(self) -> dict[str, Zone]:
         layers: list[tuple[Zone, Iterable[str | Path]]] = [
             ("system", [*places.SYSTEM_FOLDERS, sys.base_prefix, *self._at_home(places.HOME_TOOLCHAINS)]),
             ("private", [self.home, *_main_checkout(self.root)]),
             ("temporary", [*places.TEMPORARY_FOLDERS, self.temporary]),
-            ("shelf", readable),
-            ("lent", writable),
+            ("shelf", self._readable),
+            ("lent", self._writable),
         ]
-        self._zones = {realpath(folder): zone for zone, folders in layers for folder in folders}
-        self._project = [realpath(folder) for folder in project]
-        self._closed = _prefixes(closed)
-        self._credentials = _prefixes(self._at_home(places.HOME_CREDENTIALS + places.HOME_REGISTRY_SETTINGS))
-        self._powers = _prefixes([*powers, *self._at_home(places.HOME_POWERS)])
+        return {realpath(folder): zone for zone, folders in layers for folder in folders}
+
+    @cached_property
+    def _powers(self) -> tuple[str, ...]:
+        return _prefixes([*self._config, *self._at_home(places.HOME_POWERS)])
 
     def _at_home(self, names: Iterable[str]) -> list[str]:
         return [os.path.join(self.home, name) for name in names]

@@ -15,7 +15,13 @@ from pawl.core.errors import ToolFailure
 BLOCK = 1 << 18
 _SAMPLE = 1 << 15
 _WIDE = ("utf-16", "utf-32")
-_MARKS = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")  # UTF-32's begins with UTF-16's.
+_MARKS = {
+    "utf-8": codecs.BOM_UTF8,
+    "utf-32-le": codecs.BOM_UTF32_LE,  # It begins with UTF-16's, so it comes first.
+    "utf-32-be": codecs.BOM_UTF32_BE,
+    "utf-16-le": codecs.BOM_UTF16_LE,
+    "utf-16-be": codecs.BOM_UTF16_BE,
+}
 
 
 class Splice(Struct, frozen=True):
@@ -33,8 +39,8 @@ class Decoder:
         self.encoding = "utf-8"
         self.mark = b""
         self._decoder: codecs.IncrementalDecoder | None = None
-        if marked := next((encoding for encoding in _MARKS if head.startswith("\ufeff".encode(encoding))), None):
-            self.mark = "\ufeff".encode(marked)
+        if marked := next((encoding for encoding, mark in _MARKS.items() if head.startswith(mark)), None):
+            self.mark = _MARKS[marked]
             self._settle(marked)
         elif b"\0" in head[:_SAMPLE]:
             if not (encoding := _guess(head[:_SAMPLE])):

@@ -2,17 +2,21 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from pawl.app.config.files import read_text
 from pawl.core.errors import ConfigError
 
+MAX_DEPTH = 32  # pyjson5's.
 _TOKENS = r"""(?s)//[^\n]*|/\*.*?(?:\*/|\Z)|("(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?)|\{env:(\w+)\}"""
 _CAUSES = {
     "Json5EOF": "a quote, bracket or comment is never closed. Close it",
     "Json5ExtraData": "there is text after the closing brace. Remove it, or the brace that closes too early",
-    "Json5NestingTooDeep": "it is nested more than 32 levels deep. Flatten it",
+    "Json5NestingTooDeep": f"it is nested more than {MAX_DEPTH} levels deep. Flatten it",
 }
 
 
@@ -22,6 +26,9 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def parse_json(text: str, source: str) -> dict[str, Any]:
+    with suppress(msgspec.DecodeError):  # Most files are small and plain, which saves loading a second parser.
+        if text.count("{") + text.count("[") <= MAX_DEPTH:
+            return msgspec.json.decode(text, type=dict[str, Any])
     import pyjson5
 
     if "{env:" in text or "\\" in text:
