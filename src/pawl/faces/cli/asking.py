@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Mapping
 
 from pawl.core.permissions import Answer, Question
 from pawl.faces.cli.outbox import STDERR, Outbox
@@ -17,12 +18,14 @@ def person_is_there() -> bool:
 
 
 class TerminalApprover:
-    def __init__(self, outbox: Outbox) -> None:
-        self._outbox = outbox
+    def __init__(self, outbox: Outbox, subagents: Mapping[str, str]) -> None:
+        """`subagents` has the title of each, by its session."""
+        self._outbox, self._subagents = outbox, subagents
 
     async def __call__(self, question: Question) -> Answer:
         ruling, err = question.ruling, self._outbox.err
-        err(printable(f"\n{question.tool} needs the permission `{ruling.permission}`. {ruling.reason}"), "yellow")
+        who = f"[{self._subagents[question.session]}] " if question.session in self._subagents else ""
+        err(printable(f"\n{who}{question.tool} needs the permission `{ruling.permission}`. {ruling.reason}"), "yellow")
         err("\n".join(f"  {line}" for line in printable(question.detail).split("\n")), None)
         always = printable(f", [a]lways ({', '.join(ruling.always)})") if ruling.always else ""
         match (

@@ -1,8 +1,41 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
+
+from pawl.core.errors import PawlError
+from pawl.core.retry import MAX_RETRIES
+
+F = TypeVar("F", bound=Callable[..., Any])
+POSITIVE = click.FloatRange(0, min_open=True)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def names_in(table: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Completes the name of an agent or a command."""
+
+    def complete(ctx: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+        from pawl.app.wiring import Project
+
+        with suppress(PawlError):
+            names = getattr(Project(ctx.params.get("directory") or Path()).config, table)
+            return [name for name in names if name.startswith(start) and name.isprintable()]
+        return []
+
+    return complete
+
 
 directory = click.option(
     "--dir",
@@ -12,3 +45,27 @@ directory = click.option(
     help="Work in this folder.",
 )
 session = click.option("-s", "--session", metavar="ID", help="Use this stored session.")
+stored = together(
+    click.option("-c", "--continue", "latest", is_flag=True, help="Go on with this folder's latest session."),
+    session,
+    click.option("--fork", is_flag=True, help="Work on a copy of the session that -c or -s names."),
+)
+model_and_agent = together(
+    click.option("-m", "--model", metavar="[PROVIDER/]MODEL", help="The model to use."),
+    click.option("--variant", metavar="EFFORT", help="How hard the model reasons, such as low or high."),
+    click.option(
+        "--agent", metavar="NAME", shell_complete=names_in("agent"), help="The agent to use. `plan` changes nothing."
+    ),
+)
+auto = together(
+    click.option("--auto", is_flag=True, help="Answer yes to every question but doom_loop. A deny still holds."),
+    click.option("--yolo", "--dangerously-skip-permissions", "auto", is_flag=True, hidden=True),
+)
+limits = together(
+    click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Stop after so many replies."),
+    click.option("--max-cost", type=POSITIVE, metavar="DOLLARS", help="Stop when the run has cost this much."),
+    click.option("--max-time", type=POSITIVE, metavar="SECONDS", help="Stop after this long."),
+    click.option(
+        "--max-retries", type=click.IntRange(0), default=MAX_RETRIES, metavar="N", help="Retries for each step."
+    ),
+)

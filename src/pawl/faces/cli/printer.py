@@ -6,7 +6,7 @@ import shutil
 from pawl.core.calls import CallMoved
 from pawl.core.entries import Compacted, Stopped, Switched
 from pawl.core.events import Event, Retrying
-from pawl.core.messages import Result
+from pawl.core.messages import Note, Result
 from pawl.core.stream import Notice, ReasoningDelta, ReasoningEnd, TextDelta, TextEnd, ToolCall
 from pawl.core.verdict import Compact
 from pawl.faces import describe
@@ -16,10 +16,49 @@ from pawl.faces.text import one_line, printable
 CLEAR_LINE = "\r\x1b[K"
 
 
-class Printer:
-    def __init__(self, outbox: Outbox, *, thinking: bool = False) -> None:
-        self._outbox, self._thinking = outbox, thinking
+class CallPrinter:
+    """Calls and warnings, a line each. That is all that is shown of a subagent."""
+
+    def __init__(self, outbox: Outbox, label: str = "") -> None:
+        self._outbox, self._label = outbox, label
         self._names: dict[str, str] = {}
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case CallMoved(state="running"):
+                self._say(one_line(f"→ {event.name} {event.title}"))
+            case CallMoved(state="failed"):
+                self._names[event.key] = event.name
+            case CallMoved(state="settled"):
+                self._names.pop(event.key, None)
+            case Result(outcome="error" | "denied" | "repeated"):
+                call = one_line(f"{self._names.get(event.key, '')} {event.title}", 60)
+                self._say(f"✗ {call}: {one_line(event.output, 240)}", "yellow")
+            case ToolCall(by_provider=True):
+                self._say(one_line(f"→ {event.name} {event.arguments} (run by the provider)"))
+            case Note(topic="objection"):
+                self._say(one_line(f"Sent back to work: {event.text}", 240), "yellow")
+            case Compact(reason="full" | "overflow"):
+                self._say("The window is filling up.")
+            case Compacted():
+                self._say(describe.compacted(event))
+            case _:
+                self.warn(event)
+
+    def warn(self, event: Event) -> None:
+        if isinstance(event, Retrying):
+            self._say(describe.retrying(event, event.delay), "yellow")
+        elif isinstance(event, Notice):
+            self._say(printable(event.text), "yellow")
+
+    def _say(self, line: str, colour: str = "dim") -> None:
+        self._outbox.err(self._label + line, colour)
+
+
+class Printer(CallPrinter):
+    def __init__(self, outbox: Outbox, *, thinking: bool = False, words: bool = True) -> None:
+        super().__init__(outbox)
+        self._thinking, self._words = thinking, words
         self._model = ""
         self._countdown: asyncio.TimerHandle | None = None
 
@@ -29,48 +68,23 @@ class Printer:
             self._countdown = None
             self._outbox.err("")
         match event:
-            case TextDelta():
+            case TextDelta() if self._words:
                 self._outbox.out(printable(event.text))
             case TextEnd():
                 self._outbox.end_line()
-            case CallMoved():
-                self._call(event)
-            case Result():
-                self._result(event)
             case ReasoningDelta() if self._thinking:
                 self._outbox.err(printable(event.text), "dim", end="")
             case ReasoningEnd() if self._thinking:
                 self._outbox.err("")
-            case ToolCall(by_provider=True):
-                self._outbox.err(one_line(f"→ {event.name} {event.arguments} (run by the provider)"))
             case Retrying() if self._outbox.terminal:
                 self._count_down(event, event.delay)
-            case Retrying():
-                self._outbox.err(describe.retrying(event, event.delay), "yellow")
-            case Notice():
-                self._outbox.err(printable(event.text), "yellow")
-            case Compact(reason="full" | "overflow"):
-                self._outbox.err("The window is filling up.")
-            case Compacted():
-                self._outbox.err(describe.compacted(event))
             case Switched():
-                self._outbox.err(one_line(f"{'Going on with' if self._model else 'Model:'} {event.model}"))
+                self._say(one_line(f"{'Going on with' if self._model else 'Model:'} {event.model}"))
                 self._model = event.model
             case Stopped(reason=reason) if reason != "done":
-                self._outbox.err(describe.stopped(event), "yellow" if reason == "interrupted" else "red")
-
-    def _call(self, call: CallMoved) -> None:
-        if call.state == "running":
-            self._outbox.err(one_line(f"→ {call.name} {call.title}"))
-        elif call.state == "failed":
-            self._names[call.key] = call.name
-        elif call.state == "settled":
-            self._names.pop(call.key, None)
-
-    def _result(self, result: Result) -> None:
-        if result.outcome in ("error", "denied", "repeated"):
-            call = one_line(f"{self._names.get(result.key, '')} {result.title}", 60)
-            self._outbox.err(f"✗ {call}: {one_line(result.output, 240)}", "yellow")
+                self._say(describe.stopped(event), "yellow" if reason == "interrupted" else "red")
+            case _:
+                super().__call__(event)
 
     def _count_down(self, event: Retrying, left: float) -> None:
         line = describe.retrying(event, left)[-shutil.get_terminal_size().columns + 1 :]

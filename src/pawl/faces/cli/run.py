@@ -1,64 +1,31 @@
 """`pawl run`."""
 
 import asyncio
-import signal
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import Any
 
 import click
 
 from pawl.app.agent import Agent
 from pawl.app.session import AgentSession
 from pawl.core.entries import Stopped
-from pawl.core.retry import MAX_RETRIES
-from pawl.faces.cli import options, stdin
+from pawl.core.errors import PawlError
+from pawl.faces.cli import stdin
 from pawl.faces.cli.asking import TerminalApprover, person_is_there
+from pawl.faces.cli.flags import FOREIGN, Flags, flags
+from pawl.faces.cli.options import POSITIVE
 from pawl.faces.cli.outbox import Outbox
-from pawl.faces.cli.printer import Printer
+from pawl.faces.cli.watching import Display, watch
 from pawl.faces.describe import EXIT_CODES
-from pawl.faces.text import printable
-from pawl.runtime.budget import Limits
 
-POSITIVE = click.FloatRange(0, min_open=True)
+__all__ = ["POSITIVE", "run", "watch"]
 
 
-@click.command()
-@click.argument("words", metavar="[PROMPT]...", nargs=-1)
-@click.option("-m", "--model", metavar="[PROVIDER/]MODEL", help="The model to use.")
-@click.option("--variant", metavar="EFFORT", help="How hard the model reasons, such as low or high.")
-@click.option("--agent", "agent_name", metavar="NAME", help="The agent to use. `plan` changes nothing.")
-@click.option("-c", "--continue", "latest", is_flag=True, help="Go on with this folder's latest session.")
-@options.session
-@click.option("--fork", is_flag=True, help="Work on a copy of the session that -c or -s names.")
-@click.option("--title", default="", help="A name for the session.")
-@options.directory
-@click.option("--auto", is_flag=True, help="Answer yes to every question but doom_loop. A deny still holds.")
-@click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Stop after so many replies.")
-@click.option("--max-cost", type=POSITIVE, metavar="DOLLARS", help="Stop when the run has cost this much.")
-@click.option("--max-time", type=POSITIVE, metavar="SECONDS", help="Stop after this long.")
-@click.option("--max-retries", type=click.IntRange(0), default=MAX_RETRIES, metavar="N", help="Retries for each step.")
-@click.option("--thinking", is_flag=True, help="Show the model's reasoning.")
-@click.option("--trace", is_flag=True, help="Print each wire event, processor event, call transition and verdict.")
+@click.command(params=FOREIGN)
+@flags
 @click.pass_context
-def run(
-    ctx: click.Context,
-    words: tuple[str, ...],
-    model: str | None,
-    variant: str | None,
-    agent_name: str | None,
-    latest: bool,
-    session: str | None,
-    fork: bool,
-    title: str,
-    directory: Path,
-    auto: bool,
-    max_steps: int | None,
-    max_cost: float | None,
-    max_time: float | None,
-    max_retries: int,
-    thinking: bool,
-    trace: bool,
-) -> None:
+def run(ctx: click.Context, /, **given: Any) -> None:
     """Do a task. The answer goes to standard output, and progress to standard error.
 
     Piped input is added to the prompt, and a prompt of `-` waits for it. With -c or -s and no prompt, the run that was
@@ -68,66 +35,120 @@ def run(
     Exit codes: 0 done, 1 provider or config error, 2 usage, 3 needs a person,
                 4 loop, 5 a limit reached, 130 interrupted.
     """
-    resuming = latest or session is not None
-    if fork and not resuming:
-        ctx.fail("--fork copies a stored session. Name one with --continue or --session ID.")
+    flags = Flags(**given)
     with closing(Outbox()) as outbox:
-        agent = Agent(
-            model,
-            directory=directory,
-            agent=agent_name,
-            variant=variant,
-            approver=TerminalApprover(outbox) if person_is_there() else None,
-            auto=auto,
-            limits=Limits(max_steps, max_cost, max_time),
-            max_retries=max_retries,
-            trace=trace,
-        )
-        prompt, silent_pipe = _gather(" ".join(words), resuming, outbox)
-        if not prompt and not resuming:
-            ctx.fail('There is no prompt. Give one, as in `pawl run "Fix the failing test"`, or pipe it in.')
-
-        async def work() -> Stopped:
-            async with agent.session(session, latest=latest, fork=fork, title=title) as opened:
-                watch(opened, outbox, thinking=thinking, trace=trace)
-                with stdin.forwarding(opened.steer) if silent_pipe else nullcontext():
-                    stopped = await opened.run(prompt or None)
-                while stopped.reason == "done" and opened.transcript.facts.queue:  # It came at the last moment.
-                    stopped = await opened.run()
-                if stopped.reason != "done":
-                    outbox.err(f"To go on: pawl run --session {opened.id}", "dim")
-                return stopped
-
-        ctx.exit(EXIT_CODES[asyncio.run(work()).reason])
+        try:
+            flags.check(ctx)
+            code = _there(ctx, flags, flags.attach, outbox) if flags.attach else _here(ctx, flags, outbox)
+        except (PawlError, click.UsageError) as error:
+            if flags.format == "json":
+                _fail_in_json(flags, str(error), outbox)
+            raise
+    ctx.exit(code)
 
 
-def watch(session: AgentSession, outbox: Outbox, *, thinking: bool = False, trace: bool = False) -> None:
-    """Shows the session's events, and lets a signal interrupt it."""
-    for notice in session.project.config.notices:
-        outbox.err(printable(notice), "yellow")
-    if trace:
-        from pawl.faces.cli.trace import Tracer
+def _here(ctx: click.Context, flags: Flags, outbox: Outbox) -> int:
+    display = Display(outbox, flags.thinking, flags.trace, flags.format == "json", words=not flags.schema)
+    agent = Agent(
+        flags.model,
+        directory=flags.directory or ".",
+        agent=flags.agent,
+        variant=flags.variant,
+        approver=TerminalApprover(outbox, display.subagents) if person_is_there() else None,
+        auto=flags.auto,
+        limits=flags.limits,
+        max_retries=flags.max_retries,
+        trace=flags.trace,
+        features=[display.feature],
+    )
+    prompt, silent_pipe = _prompt(ctx, flags, outbox)
 
-        session.listen(Tracer(outbox))
-    session.listen(Printer(outbox, thinking=thinking))
-    loop = asyncio.get_running_loop()
+    async def work() -> Stopped:
+        async with agent.session(flags.session, latest=flags.latest, fork=flags.fork, title=flags.title) as session:
+            display.watch(session)
+            return await _carry_out(session, flags, agent.project.directory, prompt, silent_pipe, outbox)
 
-    def interrupt(number: signal.Signals) -> None:
-        session.interrupt()
-        signal.signal(number, signal.SIG_DFL)  # A second one ends pawl at once, which the journal survives too.
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # `nohup` keeps its meaning.
-            loop.add_signal_handler(number, interrupt, number)
+    try:
+        return EXIT_CODES[asyncio.run(work()).reason]
+    except asyncio.CancelledError:  # A signal came before the run began.
+        return EXIT_CODES["interrupted"]
 
 
-def _gather(prompt: str, resuming: bool, outbox: Outbox) -> tuple[str, bool]:
-    """The prompt with the piped input, and whether a pipe is open that has said nothing yet."""
-    if prompt == "-" or (not prompt and not resuming and stdin.is_piped()):
-        return stdin.read_all().strip(), False
-    if not stdin.is_piped():
-        return prompt.strip(), False
-    if stdin.has_begun(stdin.PATIENCE):
-        return f"{prompt}\n{stdin.read_all()}".strip(), False
-    outbox.err("Standard input is open but silent, so starting without it. `</dev/null` saves the wait.", "yellow")
-    return prompt.strip(), True
+async def _carry_out(
+    session: AgentSession, flags: Flags, folder: Path, prompt: str, silent_pipe: bool, outbox: Outbox
+) -> Stopped:
+    steps = session.transcript.facts.steps
+    with ExitStack() as stack:
+        if flags.schema:
+            from pawl.app.structured import json_answers, read_schema
+
+            stack.enter_context(json_answers(session, read_schema(folder / flags.schema)))
+        with stdin.forwarding(session.steer) if silent_pipe else ExitStack():
+            stopped = await _turn(session, flags.command, prompt, [folder / file.expanduser() for file in flags.files])
+        while stopped.reason == "done" and session.transcript.facts.queue:  # It came at the last moment.
+            stopped = await session.run()
+    if stopped.reason != "done":
+        outbox.err(f"To go on: pawl run --session {session.id}")
+    elif flags.schema and flags.format != "json":
+        outbox.out(f"{stopped.text}\n")
+    elif session.transcript.facts.steps == steps:
+        outbox.err("The last run had finished, so there is nothing to go on with. Give a prompt.", "yellow")
+    return stopped
+
+
+async def _turn(session: AgentSession, command: str | None, prompt: str, files: list[Path]) -> Stopped:
+    if command:
+        from pawl.app.commands import run_command
+
+        return await run_command(session, command, prompt, files)
+    if files:
+        from pawl.app.attach import prompt_with
+
+        return await session.run(await prompt_with(session, prompt, files))
+    return await session.run(prompt or None)
+
+
+def _there(ctx: click.Context, flags: Flags, url: str, outbox: Outbox) -> int:
+    from pawl.faces.cli.attached import run_attached
+
+    return run_attached(
+        url,
+        flags.username,
+        flags.password,
+        _prompt(ctx, flags, outbox)[0],
+        directory=str(flags.directory) if flags.directory else None,
+        model=flags.model,
+        variant=flags.variant,
+        agent=flags.agent,
+        session=flags.session,
+        latest=flags.latest,
+        fork=flags.fork,
+        title=flags.title,
+        command=flags.command,
+        files=flags.files,
+        auto=flags.auto,
+        thinking=flags.thinking,
+        as_json=flags.format == "json",
+    )
+
+
+def _prompt(ctx: click.Context, flags: Flags, outbox: Outbox) -> tuple[str, bool]:
+    """The words with the piped input, and whether a pipe is open that has said nothing yet."""
+    needed = not flags.resuming and not flags.command
+    prompt, silent_pipe = stdin.joined(" ".join(flags.words), needed)
+    if silent_pipe:
+        outbox.err("Standard input is open but silent, so starting without it. `</dev/null` saves the wait.", "yellow")
+    if needed and not prompt:
+        ctx.fail('There is no prompt. Give one, as in `pawl run "Fix the failing test"`, or pipe it in.')
+    return prompt, silent_pipe
+
+
+def _fail_in_json(flags: Flags, message: str, outbox: Outbox) -> None:
+    """A reader of the lines gets the same two as from a run that failed."""
+    from pawl.core.parts import Usage
+    from pawl.faces.opencode import shapes
+    from pawl.faces.opencode.lines import Lines
+
+    lines = Lines(flags.session or "", outbox.out, thinking=False)
+    lines.say("error", error=shapes.error(Stopped("error", message), None))
+    lines.say("stop", reason="error", text=message, cost=0.0, tokens=shapes.tokens(Usage()))

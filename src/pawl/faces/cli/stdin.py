@@ -15,7 +15,18 @@ PATIENCE = 3.0
 PAUSE = 0.3  # Late input is taken as one message when it pauses for this long.
 
 
-def is_piped() -> bool:
+def joined(words: str, needed: bool) -> tuple[str, bool]:
+    """The words with the piped input, and whether a pipe is open that has said nothing yet."""
+    if words == "-" or (not words and needed and _is_piped()):
+        return _read_all().strip(), False
+    if not _is_piped():
+        return words.strip(), False
+    if _has_begun(PATIENCE):
+        return f"{words}\n{_read_all()}".strip(), False
+    return words.strip(), True
+
+
+def _is_piped() -> bool:
     try:
         os.fstat(STDIN)
     except OSError:
@@ -23,13 +34,13 @@ def is_piped() -> bool:
     return not os.isatty(STDIN)
 
 
-def has_begun(within: float | None) -> bool:
+def _has_begun(within: float | None) -> bool:
     return bool(select.select([STDIN], [], [], within)[0])
 
 
-def read_all() -> str:
+def _read_all() -> str:
     data = bytearray()
-    while has_begun(None) and (chunk := os.read(STDIN, 1 << 20)):
+    while _has_begun(None) and (chunk := os.read(STDIN, 1 << 20)):
         data += chunk
         if len(data) > MAX_PROMPT:
             raise PawlError("Standard input is over 32 MB. Put it in a file, and name the file in the prompt.")
@@ -40,7 +51,7 @@ def _text(data: bytearray) -> str:
     try:
         decoder = Decoder("Standard input", bytes(data))
     except ToolFailure:
-        raise PawlError("Standard input is binary, not text. Save it as a file, and attach it with -f.") from None
+        raise PawlError("Standard input is binary, not text. If it is an image or a PDF, attach it with -f.") from None
     return decoder.decode(bytes(data)) + decoder.decode(b"")
 
 

@@ -1,0 +1,20 @@
+"""`pawl completion`."""
+
+import click
+from click.shell_completion import BashComplete, FishComplete, ZshComplete
+
+SHELLS = {shell.name: shell for shell in (BashComplete, ZshComplete, FishComplete)}
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(list(SHELLS)))
+@click.pass_context
+def completion(ctx: click.Context, shell: str) -> None:
+    """Print the script that completes pawl's commands, options and agents.
+
+    \b
+    bash   pawl completion bash > ~/.local/share/bash-completion/completions/pawl
+    zsh    pawl completion zsh > "${fpath[1]}/_pawl"
+    fish   pawl completion fish > ~/.config/fish/completions/pawl.fish
+    """
+    click.echo(SHELLS[shell](ctx.find_root().command, {}, "pawl", "_PAWL_COMPLETE").source())

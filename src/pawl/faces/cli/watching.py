@@ -1,0 +1,70 @@
+"""Shows a session and its subagents, and lets a signal interrupt it."""
+
+import asyncio
+import signal
+
+from msgspec import Struct
+
+from pawl.app.features.base import Feature
+from pawl.app.session import AgentSession
+from pawl.faces.cli.outbox import Outbox
+from pawl.faces.cli.printer import CallPrinter, Printer
+from pawl.faces.text import one_line, printable
+from pawl.runtime.recorder import Listener
+
+
+class Display(Struct):
+    outbox: Outbox
+    thinking: bool = False
+    trace: bool = False
+    as_json: bool = False
+    words: bool = True  # Whether the model's words go to standard output as they come.
+    subagents: dict[str, str] = {}  # The title of each, by its session.
+    _watching: bool = False
+    _tracer: Listener | None = None
+
+    def watch(self, session: AgentSession) -> None:
+        self._watching = True
+        for notice in session.project.config.notices:
+            self.outbox.err(printable(notice), "yellow")
+        if self.trace:
+            from pawl.faces.cli.trace import Tracer
+
+            self._tracer = Tracer(self.outbox)
+            session.listen(self._tracer)
+        if self.as_json:
+            from pawl.faces.opencode.lines import JsonLines
+
+            session.listen(JsonLines(session, self.outbox.out, self.thinking))
+            session.listen(CallPrinter(self.outbox).warn)
+        else:
+            session.listen(Printer(self.outbox, thinking=self.thinking, words=self.words))
+        _hear_signals(session)
+
+    def feature(self, session: AgentSession) -> Feature:
+        """For `Options.features`. A session that opens after the watched one is a subagent's."""
+        if self._watching:
+            title = self.subagents[session.id] = one_line(session.store.info(session.id).title, 30)
+            if self._tracer:
+                session.listen(self._tracer)
+            printer = CallPrinter(self.outbox, f"  [{title}] ")
+            session.listen(printer.warn if self.as_json else printer)
+        return Feature(session)
+
+
+def watch(session: AgentSession, outbox: Outbox, *, trace: bool = False) -> None:
+    Display(outbox, trace=trace).watch(session)
+
+
+def _hear_signals(session: AgentSession) -> None:
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+
+    def interrupt(number: signal.Signals) -> None:
+        session.interrupt()
+        if task and not session.loop:  # The prompt is still being made, perhaps by a template's shell command.
+            task.cancel()
+        signal.signal(number, signal.SIG_DFL)  # A second one ends pawl at once, which the journal survives too.
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # `nohup` keeps its meaning.
+            loop.add_signal_handler(number, interrupt, number)
