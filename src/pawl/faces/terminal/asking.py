@@ -1,0 +1,119 @@
+"""Puts permission questions, and the model's own, to the user. They queue, whichever session they come from."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+
+from pawl.core.enquiry import Enquiry, Query
+from pawl.core.permissions import Answer, Question
+from pawl.faces.terminal.diffs import diff_rows
+from pawl.faces.terminal.highlight import Highlighter
+from pawl.faces.terminal.lines import Line, fold, hang, paragraphs, safe, wrap
+from pawl.faces.terminal.menu import Item, Menu
+from pawl.faces.terminal.screen import Screen
+from pawl.faces.text import one_line
+
+BELL = "\a"
+OWN_WORDS, DONE = Item("Answer in my own words…", value="words"), Item("Done", value="done")
+
+
+class Asking:
+    def __init__(self, screen: Screen, speaker: Callable[[str], str], printed: Callable[[Question], None]) -> None:
+        """`speaker` names the subagent that has a session, if one does. `printed` hears of a diff in the scrollback."""
+        self._screen, self._speaker, self._printed = screen, speaker, printed
+        self._turn = asyncio.Lock()
+        self._open = 0
+
+    async def approve(self, question: Question) -> Answer:
+        screen, ruling = self._screen, question.ruling
+        always = [Item("Always allow", ", ".join(ruling.always), "always")] if ruling.always else []
+        refusals = [Item("Reject", value="reject"), Item("Reject, and say what to do instead…", value="tell")]
+        menu = Menu([Item("Allow once", value="once"), *always, *refusals])
+        async with self._attention():
+            if not (fits := len(_detail(question, screen.width)) <= screen.height // 2 - 8):
+                screen.block(_detail(question, screen.width))
+                self._printed(question)
+            heading, at_once = partial(self._heading, question, fits), False
+            while True:
+                chosen = await screen.dialogs.ask(heading, menu, at_once=at_once)
+                match chosen.value if chosen else "reject":
+                    case "once" | "always" | "reject" as reply:
+                        return Answer(reply)
+                if message := await screen.dialogs.text("What should the model do instead?"):
+                    return Answer("reject", message)
+                at_once = True
+
+    async def ask(self, enquiry: Enquiry) -> list[list[str]] | None:
+        answers: list[list[str]] = []
+        async with self._attention():
+            for query in enquiry.queries:
+                place = f"{len(answers) + 1} of {len(enquiry.queries)}" if enquiry.queries[1:] else ""
+                title = " · ".join(filter(None, [query.header or "Question", place]))
+                if (answer := await self._query(query, enquiry.session, title, bool(answers))) is None:
+                    return None
+                answers.append(answer)
+        return answers
+
+    async def _query(self, query: Query, session: str, title: str, at_once: bool) -> list[str] | None:
+        def heading(width: int) -> list[Line]:
+            return [*self._title(title, session, width), *paragraphs("", query.question, width)]
+
+        menu, ticked = Menu(), dict.fromkeys((option.label for option in query.options), False)
+        while True:
+            menu.items = [
+                *(
+                    Item(f"[{'x' if ticked[o.label] else ' '}] " * query.multiple + o.label, o.description, o.label)
+                    for o in query.options
+                ),
+                OWN_WORDS,
+                *[DONE] * query.multiple,
+            ]
+            chosen, at_once = await self._screen.dialogs.ask(heading, menu, at_once=at_once), True
+            labels = [label for label, on in ticked.items() if on]
+            if chosen is None or chosen is DONE:
+                return labels if chosen else None
+            if chosen is OWN_WORDS:
+                if words := await self._screen.dialogs.text(query.question):
+                    return [*labels, words]
+            elif query.multiple:
+                ticked[chosen.value] ^= True
+            else:
+                return [chosen.value]
+
+    @asynccontextmanager
+    async def _attention(self) -> AsyncIterator[None]:
+        self._open += 1
+        self._screen.refresh()
+        try:
+            async with self._turn:
+                self._screen.send(BELL)
+                yield
+        finally:
+            self._open -= 1
+
+    def _heading(self, question: Question, fits: bool, width: int) -> list[Line]:
+        ruling = question.ruling
+        title = f"Allow {question.tool}{' again' * (ruling.permission == 'doom_loop')}?"
+        elsewhere = [[("", f"  {one_line(question.title, width // 2)}"), ("muted", " (all of it is above)")]]
+        return [
+            *self._title(title, question.session, width),
+            *(_detail(question, width) if fits else elsewhere),
+            *paragraphs("muted", f"{ruling.reason} Permission: {ruling.permission}.".strip(), width),
+        ]
+
+    def _title(self, title: str, session: str, width: int) -> list[Line]:
+        speaker = self._speaker(session)
+        notes = [f"asked by {speaker}"] * bool(speaker) + [f"{self._open - 1} more waiting"] * (self._open > 1)
+        return wrap([("warning bold", title), *(("muted", f" · {note}") for note in notes)], width)
+
+
+def _detail(question: Question, width: int) -> list[Line]:
+    """All of it, with nothing left out or dressed up: only the tools that edit get to show a diff."""
+    if question.ruling.permission != "doom_loop" and question.tool in ("edit", "write", "apply_patch"):
+        return list(diff_rows(question.detail, width, names=True))
+    lines = [safe(line) for line in question.detail.split("\n")]
+    if question.ruling.permission == "doom_loop":
+        return [row for line in lines for row in hang([("warning", "  ↻ ")], fold([("", line)], width - 4))]
+    highlight, margin = Highlighter("bash" * (question.tool == "bash")), "  $ " if question.tool == "bash" else "  "
+    return hang([("muted", margin)], [row for line in lines for row in fold(highlight(line), width - 4)])

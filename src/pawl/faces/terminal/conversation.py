@@ -1,0 +1,190 @@
+"""The open session, and the work that the user has started in it."""
+
+import asyncio
+import re
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+from pawl.app.agent import Agent
+from pawl.app.attach import existing, mentions, prompt_with
+from pawl.app.features.base import Feature
+from pawl.app.session import AgentSession
+from pawl.core.entries import Stopped
+from pawl.core.errors import ConfigError, PawlError, SessionBusy
+from pawl.core.permissions import Question
+from pawl.core.window import Window
+from pawl.faces.terminal.asking import BELL, Asking
+from pawl.faces.terminal.feed import Feed
+from pawl.faces.terminal.memory import Preferences
+from pawl.faces.terminal.meter import Meter
+from pawl.faces.terminal.screen import Screen
+
+LONG_RUN = 10  # Seconds after which the user may have looked away.
+
+
+class Conversation:
+    session: AgentSession
+    feed: Feed
+    meter: Meter
+
+    def __init__(self, screen: Screen, restore: Callable[..., None], directory: Path, *, auto: bool) -> None:
+        """`restore` gives the user back words that were not sent."""
+        self.screen, self.restore, self.directory, self.auto = screen, restore, directory, auto
+        self.preferences = Preferences.load()
+        self.is_open = False
+        self.model: str | None = None  # As the user has chosen them. They carry over to the next session.
+        self.variant: str | None = None
+        self.agent: str | None = None
+        self.window: Window | None = None
+        self.began = 0.0
+        self._asking = Asking(screen, self._speaker, self._printed)
+        self._subagents: dict[str, str] = {}
+        self._stack = AsyncExitStack()
+        self._work: asyncio.Task[None] | None = None
+        self._measuring: asyncio.Task[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._work is not None and not self._work.done()
+
+    @property
+    def model_name(self) -> str:
+        """Empty if no model can be used."""
+        with suppress(ConfigError):
+            return self.session.model.name
+        return ""
+
+    async def open(self, id: str | None = None, *, latest: bool = False, fork: bool = False) -> None:
+        """Reads the config afresh. If it fails, the session that was open stays open."""
+        agent = Agent(
+            self.model,
+            directory=self.directory,
+            agent=self.agent,
+            variant=self.variant,
+            approver=self._asking.approve,
+            asker=self._asking.ask,
+            auto=self.auto,
+            features=[self._adopt],
+        )
+        stack = AsyncExitStack()
+        session = await stack.enter_async_context(agent.session(id, latest=latest, fork=fork))
+        await self.close()
+        self._stack, self.session, self.is_open = stack, session, True
+        self.feed = Feed(self.screen, self.preferences, self._mentions)
+        self.meter = Meter(session.project, self.screen.refresh)
+        session.listen(self.feed)
+        for member in [session.id, *(child.id for child in session.store.sessions(parent=session.id))]:
+            self.meter.count(session.store.entries(member))
+        chosen = self.model or session.project.config.model or session.agent.model or session.transcript.facts.model
+        if self.preferences.model and not chosen:
+            with suppress(ConfigError):
+                session.use_model(self.preferences.model, self.variant)
+        self.take_back()
+        self._measure()
+
+    async def reopen(self) -> None:
+        """For a config that has changed."""
+        id = self.session.id if self.session.transcript.history else None
+        await self.close()
+        await self.open(id)
+
+    async def close(self) -> None:
+        if self._work and self.busy:
+            self.interrupt()
+            await asyncio.wait([self._work])
+        if self._measuring:
+            self._measuring.cancel()
+        self.is_open = False
+        await self._stack.aclose()
+
+    async def send(self, text: str, *, follow_up: bool) -> None:
+        session = self.session
+        prompt = await prompt_with(session, text, self._mentions(text))
+        if self.busy:
+            session.steer(prompt, follow_up=follow_up)
+        else:
+            self.start(lambda: session.run(prompt), text)
+
+    def start(self, work: Callable[[], Awaitable[Stopped]], text: str) -> None:
+        """`text` is what the user typed for it."""
+        self.check_idle()
+        self.began, self._work = time.time(), asyncio.create_task(self._see_through(work, text))
+        self.screen.refresh()
+
+    def check_idle(self) -> None:
+        if self.busy:
+            raise SessionBusy("That has to wait until the work is done. Esc interrupts it.")
+
+    def interrupt(self) -> None:
+        if self.session.busy:
+            self.session.interrupt()
+        elif self._work:
+            self._work.cancel()
+
+    def take_back(self) -> bool:
+        """Gives the user what is still queued. After a stop, it may no longer be what they want."""
+        if waiting := self.session.withdraw():
+            self.restore(*(prompt.text for prompt in waiting))
+        return bool(waiting)
+
+    def mask(self, text: str) -> str:
+        """Before a session is open the keys are not known, so nothing can pass."""
+        return self.session.processor.recorder.mask(text) if self.is_open else ""
+
+    def use_model(self, name: str, variant: str | None = None) -> None:
+        self.session.use_model(name, variant)
+        self.model, self.variant = name, variant
+        self._measure()
+
+    def use_agent(self, name: str) -> None:
+        self.session.use_agent(name)
+        self.agent = name
+        self._measure()
+
+    async def _see_through(self, work: Callable[[], Awaitable[Stopped]], text: str) -> None:
+        try:
+            stopped = await work()
+            while stopped.reason == "done" and self.session.transcript.facts.queue:  # It came at the last moment.
+                stopped = await self.session.run()
+        except PawlError as error:
+            self.screen.say(str(error), "bad")
+            self.restore(text)
+        finally:
+            self.take_back()
+            self.screen.send(BELL * (time.time() - self.began > LONG_RUN))
+            self.screen.refresh()
+
+    def _measure(self) -> None:
+        """A local server is asked for its window, which can take a while."""
+
+        async def measure() -> None:
+            with suppress(ConfigError):
+                self.window = await self.session.model.window()
+            self.screen.refresh()
+
+        if self._measuring:
+            self._measuring.cancel()
+        self._measuring = asyncio.create_task(measure())
+
+    def _adopt(self, session: AgentSession) -> Feature:
+        """Hears of every session that is opened, and so of each subagent's."""
+        info = session.store.info(session.id)
+        if info.parent:
+            self._subagents[session.id] = f"{session.agent.name}: {info.title}" if info.title else session.agent.name
+        session.listen(lambda event: self.meter.count([event]) if self.is_open else None)
+        return Feature(session)
+
+    def _mentions(self, text: str) -> list[str]:
+        directory, quoted = self.session.project.directory, re.findall(r'(?<!\S)@"([^"\n]+)"', text)
+        return [
+            self.session.files.name(str(path)) for path in (*mentions(text, directory), *existing(quoted, directory))
+        ]
+
+    def _speaker(self, session: str) -> str:
+        return self._subagents.get(session, "")
+
+    def _printed(self, question: Question) -> None:
+        if question.session == self.session.id:
+            self.feed.seen.add(question.key)

@@ -1,0 +1,169 @@
+"""Turns a session's events into rows: for the scrollback when they are finished, and live until then."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from pawl.app.account import NUDGES
+from pawl.core import stream as s
+from pawl.core.calls import CallMoved
+from pawl.core.entries import Compacted, Failed, Planned, Stopped, Switched, Todo
+from pawl.core.events import CallProgress, Event, Retrying
+from pawl.core.messages import Message, Note, Prompt, Reply, Result, Step
+from pawl.core.parts import Reasoning, Text
+from pawl.core.verdict import Compact
+from pawl.faces import describe
+from pawl.faces.terminal import calls
+from pawl.faces.terminal.early import PROMPT
+from pawl.faces.terminal.lines import Line, banded, clip, hang, more, paragraphs, styled
+from pawl.faces.terminal.markdown import Markdown
+from pawl.faces.terminal.memory import Preferences
+from pawl.faces.terminal.screen import Screen
+from pawl.faces.terminal.todos import todo_rows
+from pawl.faces.text import one_line
+
+PROMPT_LINES, RECENT_TURNS, RECENT_MESSAGES = 12, 3, 60
+
+
+class Feed:
+    def __init__(self, screen: Screen, preferences: Preferences, attached: Callable[[str], list[str]]) -> None:
+        """`attached` names the files that go with a prompt's text."""
+        self._screen, self._preferences, self._attached = screen, preferences, attached
+        self._prose: Markdown | None = None
+        self._reasoning = self._spoke = self._by_user = False
+        self._todos: Sequence[Todo] = ()  # If they have changed in this run.
+        self._model = ""  # If it has been asked in this run.
+        self._retry: tuple[Retrying, float] | None = None
+        self.activity = "Working"
+        self.calls: dict[str, calls.Running] = {}
+        self.seen: set[str] = set()  # The calls whose diffs are in the scrollback already.
+        self.last: tuple[calls.Running, Result] | None = None
+
+    def __call__(self, event: Event) -> None:
+        screen, self._retry = self._screen, None
+        match event:
+            case s.TextDelta():
+                self._write(event.text, reasoning=False)
+            case s.ReasoningDelta():
+                self._write(event.text, reasoning=True)
+            case s.TextEnd() | s.ReasoningEnd() | Reply():
+                self._end_prose()
+            case s.StepStart():
+                self._spoke, self.activity = False, "Working"
+            case s.ToolCall(by_provider=True):
+                screen.block([clip([("bold", f"→ {event.name} "), ("", event.arguments)], screen.width)])
+            case s.Notice():
+                screen.say(event.text, "warning")
+            case CallMoved():
+                self._move(event)
+            case CallProgress() if event.key in self.calls:
+                self.calls[event.key].output = event.text
+            case Result():
+                self._result(event)
+            case Prompt():
+                self._prompt(event)
+            case Note() if event.topic in NUDGES:
+                screen.say(f"pawl told the model: {one_line(event.text, 300)}")
+            case Planned():
+                self._todos = event.todos
+            case Failed():
+                self._fail(event)
+            case Retrying():
+                self._retry = event, time.time() + event.delay
+            case Switched() if self._model:
+                screen.say(f"{self._model} has failed. Going on with {event.model}.", "warning")
+            case Compact():
+                self.activity = "Compacting"
+            case Compacted():
+                screen.say(describe.compacted(event))
+            case Stopped():
+                self._stop(event)
+        screen.refresh()
+
+    def replay(self, history: Sequence[Message]) -> None:
+        """Shows the recent turns of a session that is opened again."""
+        prompts = [at for at, message in enumerate(history) if isinstance(message, Prompt)]
+        first = max(prompts[-RECENT_TURNS] if prompts[RECENT_TURNS:] else 0, len(history) - RECENT_MESSAGES)
+        if first:
+            self._screen.say("… earlier steps are not shown. /export saves them all.")
+        for message in history[first:]:
+            if not isinstance(message, Step):
+                self(message)
+                continue
+            for part in message.reply.parts:
+                if isinstance(part, Text | Reasoning):
+                    self._write(part.text, reasoning=isinstance(part, Reasoning))
+                    self._end_prose()
+            for call, result in zip(message.reply.calls, message.results, strict=True):
+                self.calls[call.key] = calls.Running(call.name)
+                self._result(result)
+
+    def rows(self, width: int) -> list[Line]:
+        rows = [styled(self._style, row) for row in self._prose.unfinished()] if self._prose else []
+        rows += (row for call in self.calls.values() if call.name != "todowrite" for row in call.rows(width))
+        if self._retry:
+            event, due = self._retry
+            rows += [[], *paragraphs("warning", describe.retrying(event, max(due - time.time(), 0)), width)]
+        return rows
+
+    @property
+    def _style(self) -> str:
+        return "muted italic" if self._reasoning else ""
+
+    def _write(self, text: str, *, reasoning: bool) -> None:
+        screen, self.activity = self._screen, "Thinking" if reasoning else "Writing"
+        if reasoning and not self._preferences.thinking:
+            return
+        if self._prose is None or reasoning != self._reasoning:
+            self._end_prose()
+            screen.show([[]])
+            self._prose, self._reasoning, self._spoke = Markdown(self._show, lambda: screen.width), reasoning, True
+        self._prose.feed(text)
+
+    def _show(self, rows: list[Line]) -> None:
+        self._screen.show([styled(self._style, row) for row in rows] if self._reasoning else rows)
+
+    def _end_prose(self) -> None:
+        self.activity = "Working"
+        if self._prose:
+            self._prose.close()
+            self._screen.show([[]])
+            self._prose = None
+
+    def _prompt(self, prompt: Prompt) -> None:
+        width, lines = self._screen.width - 2, prompt.text.split("\n")
+        rows = paragraphs("bold", "\n".join(lines[:PROMPT_LINES]), width)
+        rows += [more(len(lines) - PROMPT_LINES)] if lines[PROMPT_LINES:] else []
+        if prompt.context and (names := self._attached(prompt.text)):
+            rows += paragraphs("muted", f"Attached: {', '.join(names)}", width)
+        self._screen.block(banded("band", row) for row in hang([("accent bold", PROMPT)], rows))
+        self._by_user = prompt.text.startswith("!")
+
+    def _move(self, moved: CallMoved) -> None:
+        if moved.state == "pending":
+            self.calls[moved.key] = calls.Running(moved.name)
+        elif moved.state == "settled":
+            self.calls.pop(moved.key, None)
+        elif call := self.calls.get(moved.key):
+            call.state, call.title, call.started = moved.state, moved.title, time.time()
+
+    def _result(self, result: Result) -> None:
+        call = self.calls.pop(result.key, None) or calls.Running("call")
+        if call.name != "todowrite" or result.outcome != "ok":
+            rows = calls.finished(call, result, self._screen.width, whole=self._by_user, brief=result.key in self.seen)
+            self._screen.show([*rows, []] if rows[1:] else rows)
+            self.last = call, result
+
+    def _fail(self, failed: Failed) -> None:
+        self._end_prose()
+        self._model = failed.model
+        if self._spoke:
+            self._screen.say("The reply above broke off, and is dropped.", "warning")
+
+    def _stop(self, stopped: Stopped) -> None:
+        self._end_prose()
+        self._screen.block(todo_rows(self._todos, self._screen.width))
+        if stopped.reason == "blocked":
+            self._screen.say(f"{stopped.text} Say what to do instead.", "warning")
+        elif stopped.reason != "done":
+            self._screen.say(describe.stopped(stopped), "warning" if stopped.reason == "interrupted" else "bad")
+        self._todos, self._model = (), ""
