@@ -44,9 +44,9 @@ class Answer(Message):
             case CallMoved(state="pending"):  # It follows the event that began the call.
                 self._calls[event.key] = len(self.parts) - 1
             case CallMoved(state="asking" | "running"):
-                self.run(event.key, time.time(), title=event.title)
+                self.run(event.key, time.time(), event.title)
             case CallProgress():
-                self.run(event.key, time.time(), metadata={"output": event.text})
+                self.run(event.key, time.time(), output=event.text)
 
     def erase(self, start: int = START + 1) -> None:
         """Takes the sketch away, from a slot on."""
@@ -77,10 +77,11 @@ class Answer(Message):
     def call(self, key: str) -> Json | None:
         return self.parts[self._calls[key]] if key in self._calls else None
 
-    def run(self, key: str, since: float, **news: object) -> None:
+    def run(self, key: str, since: float, title: str = "", **metadata: object) -> None:
         if (part := self.call(key)) and (state := part["state"])["status"] in ("pending", "running"):
             if state["status"] == "pending":
                 state = {"status": "running", "input": state["input"], "time": {"start": millis(since)}}
+            news = {"title": title or state.get("title", ""), "metadata": state.get("metadata", {}) | metadata}
             self.put(self._calls[key], part | {"state": state | news})
 
     def end(self, result: Result) -> None:

@@ -1,12 +1,15 @@
 """What an import reads of opencode's export. Fields and kinds of part that are not named here are passed over."""
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct, field
 
+from pawl.core.entries import Stopped, StopReason
 from pawl.core.errors import PawlError
+from pawl.core.parts import Usage
+from pawl.faces.opencode.shapes import NAMED_ERRORS
 
 Millis = Annotated[float, Meta(ge=0, lt=10**13)]
 Count = Annotated[float, Meta(gt=-(10**12), lt=10**12)]  # Some providers' sums come out below zero.
@@ -49,7 +52,19 @@ class State(Struct):
     time: Times = field(default_factory=Times)
 
 
-class Part(File, kw_only=True, rename={"call_id": "callID"}):
+class Spending(Struct, kw_only=True):
+    cost: Count = 0
+    tokens: Tokens = field(default_factory=Tokens)
+
+    @property
+    def usage(self) -> Usage:
+        tokens, cache = self.tokens, self.tokens.cache
+        counts = (tokens.input, tokens.output + tokens.reasoning, tokens.reasoning, cache.read, cache.write)
+        input, output, reasoning, read, write = (max(int(count), 0) for count in counts)
+        return Usage(input, output, reasoning, read, write, cost=self.cost if self.cost > 0 else None)
+
+
+class Part(Spending, kw_only=True, rename={"call_id": "callID"}):
     type: str
     id: str = ""
     text: str = ""
@@ -60,16 +75,23 @@ class Part(File, kw_only=True, rename={"call_id": "callID"}):
     tool: str = ""
     state: State = field(default_factory=State)
     metadata: dict[str, Any] | None = None
-    cost: Count = 0
-    tokens: Tokens = field(default_factory=Tokens)
+    url: str = ""
+    mime: str = ""
+    filename: str = ""
 
 
 class Error(Struct):
     name: str = ""
     data: dict[str, Any] = {}
 
+    @property
+    def stop(self) -> Stopped:
+        names = (self.name, self.data.get("ref"))
+        reasons = (reason for reason in get_args(StopReason) if NAMED_ERRORS.get(reason, reason) in names)
+        return Stopped(next(reasons, "error"), str(self.data.get("message", self.name)))
 
-class Info(Struct, rename={"provider": "providerID", "model_id": "modelID"}):
+
+class Info(Spending, rename={"provider": "providerID", "model_id": "modelID"}):
     role: Literal["user", "assistant"]
     id: str = ""
     agent: str = ""
@@ -78,8 +100,6 @@ class Info(Struct, rename={"provider": "providerID", "model_id": "modelID"}):
     summary: Any = None  # True marks an assistant's message as a compaction's. A user's has other uses for it.
     finish: str | None = None
     error: Error | None = None
-    cost: Count = 0
-    tokens: Tokens = field(default_factory=Tokens)
     time: Times = field(default_factory=Times)
 
 

@@ -1,7 +1,7 @@
 """A stored session as the document that `opencode export` prints."""
 
 from pawl.faces.opencode.projection import Price, Projection
-from pawl.faces.opencode.shapes import Json
+from pawl.faces.opencode.shapes import Json, session
 from pawl.ports import Store
 
 
@@ -10,5 +10,5 @@ def export(store: Store, id: str, price: Price = lambda model, usage: usage.cost
     info = store.info(id)
     projection = Projection(info, store.entries(id), price)
     undone = {message.id for turn in projection.undone for message in turn}
-    described = {name: value for name, value in projection.describe(info).items() if name != "revert"}
+    described = session(info) | {name: value for name, value in projection.totals().items() if name != "revert"}
     return {"info": described, "messages": [each.whole for each in projection.ordered() if each.id not in undone]}

@@ -24,11 +24,6 @@ from pawl.runtime.settle import NEVER_STARTED, OUTCOME_UNKNOWN
 from pawl.workspace.shelf import FolderShelf
 
 FINISHES: dict[str | None, Finish] = {"length": "length", "content-filter": "refused", None: "interrupted"}
-STOPS: dict[str, e.StopReason] = {
-    "MessageAbortedError": "interrupted",
-    "ContextOverflowError": "too_long",
-    "ContentFilterError": "refused",
-}
 CLEARED = "[Old output was cleared for room.]"
 
 
@@ -59,7 +54,7 @@ class _History:
                 self._summary(message)
             else:
                 self._assistant(message)
-        self._stop("done")
+        self._end_run()
         return self._entries
 
     def _advance(self, millis: float) -> float:
@@ -69,9 +64,9 @@ class _History:
     def _record(self, entry: e.Entry) -> None:
         self._entries.append(self._recorder.record(replace(entry, time=self._now)))
 
-    def _stop(self, reason: e.StopReason, text: str = "") -> None:
-        if reason != "done" or self._recorder.transcript.facts.busy:
-            self._record(e.Stopped(reason, text))
+    def _end_run(self) -> None:
+        if self._recorder.transcript.facts.busy:
+            self._record(e.Stopped("done"))
 
     def _user(self, message: d.Message) -> None:
         parts = [part for part in message.parts if not part.ignored]
@@ -81,7 +76,7 @@ class _History:
         attachments, losses = _attachments([part for part in parts if part.type == "file"])
         context = "\n".join([*(part.text for part in parts if part.type == "text" and part.synthetic), *losses])
         if (text := "\n".join(said)).strip() or attachments or (context.strip() and not self._entries):
-            self._stop("done")
+            self._end_run()
             self._record(Prompt(text, attachments, context, message.info.agent))
         elif context.strip():
             self._record(Note(context, "imported"))
@@ -94,11 +89,11 @@ class _History:
             ending = next((part for part in step if part.type == "step-finish"), None)
             last, acted = step is steps[-1], any(_has_begun(part) for part in step if part.type == "tool")
             if ending or last or acted:  # Any other is an attempt that broke off, and was made again.
-                usage = _usage(ending or info) if ending or len(steps) == 1 else Usage()
+                usage = (ending or info).usage if ending or len(steps) == 1 else Usage()
                 self._step(step, FINISHES.get(info.finish, "done") if last else "done", usage, info)
         if info.error:
             self._advance(info.time.completed)
-            self._stop(STOPS.get(info.error.name, "error"), str(info.error.data.get("message", info.error.name)))
+            self._record(info.error.stop)
 
     def _step(self, sources: list[d.Part], finish: Finish, usage: Usage, info: d.Info) -> None:
         transcript, started = self._recorder.transcript, self._now
@@ -137,7 +132,7 @@ class _History:
             tokens = int(sum(map(weigh, history)) * transcript.density)
             self._advance(message.info.time.completed)
             self._record(
-                e.Compacted(tuple(history), facts, transcript.tokens, tokens, summary, _usage(message.info), started)
+                e.Compacted(tuple(history), facts, transcript.tokens, tokens, summary, message.info.usage, started)
             )
 
 
@@ -153,13 +148,6 @@ def _steps(parts: list[d.Part]) -> list[list[d.Part]]:
 
 def _has_begun(call: d.Part) -> bool:
     return call.state.status != "pending"
-
-
-def _usage(source: d.Part | d.Info) -> Usage:
-    tokens = source.tokens
-    counts = (tokens.input, tokens.output + tokens.reasoning, tokens.reasoning, tokens.cache.read, tokens.cache.write)
-    input, output, reasoning, read, write = (max(int(count), 0) for count in counts)
-    return Usage(input, output, reasoning, read, write, cost=source.cost if source.cost > 0 else None)
 
 
 def _arguments(state: d.State) -> str:
@@ -184,7 +172,7 @@ def _result(key: str, state: d.State) -> Result:
     return Result(key, "interrupted", NEVER_STARTED if state.status == "pending" else OUTCOME_UNKNOWN, started=started)
 
 
-def _attachments(files: Sequence[d.File]) -> tuple[tuple[Attachment, ...], list[str]]:
+def _attachments(files: Sequence[d.File | d.Part]) -> tuple[tuple[Attachment, ...], list[str]]:
     """The images and PDFs, and a line for each file that cannot be kept. A link is never followed."""
     kept, losses = [], []
     for file in files:

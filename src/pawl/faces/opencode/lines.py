@@ -31,6 +31,8 @@ class Lines:
     def take(self, type: str, properties: Json) -> None:
         if type == "session.error":
             self.say("error", error=properties["error"])
+        elif type == "message.part.removed":  # A retry will use its id again.
+            self._said.discard(properties["partID"])
         elif type == "message.part.updated":
             part = properties["part"]
             if (kind := self._kind(part)) and part["id"] not in self._said:

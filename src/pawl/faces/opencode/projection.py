@@ -41,6 +41,7 @@ class Projection:
         self._price = price
         self._path = {"cwd": info.directory, "root": str(project_root(Path(info.directory)))}
         self._queue: list[tuple[str, Message]] = []
+        self._changes: dict[str, list[e.FileChange]] = {}  # By the id of their turn's prompt.
         self._boundary = self._latest = 0
         self._unanswered: Message | None = None
         self._cut_short: Answer | None = None
@@ -52,14 +53,18 @@ class Projection:
     def ordered(self) -> list[Message]:
         return [self.messages[id] for id in sorted(self.messages)]
 
-    def describe(self, info: SessionInfo) -> Json:
-        found = shapes.session(info) | {"agent": self.agent, "cost": self.cost, "tokens": shapes.tokens(self.usage)}
-        if self.model:
+    def totals(self) -> Json:
+        """The fields of a session that follow from its entries."""
+        found: Json = {"cost": self.cost, "tokens": shapes.tokens(self.usage)}
+        if self.turns:
             provider, _, id = self.model.partition("/")
-            found["model"] = {"id": id, "providerID": provider}
+            found |= {"agent": self.agent, "model": {"id": id, "providerID": provider}}
         if self.undone:
             found["revert"] = {"messageID": self.undone[-1][0].id}
         return found
+
+    def changes_in(self, turns: Iterable[Message]) -> list[e.FileChange]:
+        return [change for turn in turns for change in self._changes.get(turn.id, ())]
 
     def reprice(self) -> bool:
         """Gives a cost to the steps that ended before their price was at hand. Returns whether all now have one."""
@@ -89,6 +94,9 @@ class Projection:
                 self.answer.end(event)
                 self._rejected |= event.outcome == "rejected"
                 self._cut_short = self.answer if event.outcome == "interrupted" else self._cut_short
+            case e.Changed() if self.turns:
+                # Not as `patch` parts: opencode's undo would take their snapshots for its own, and miss them.
+                self._changes.setdefault(self.turns[-1].id, []).extend(event.files)
             case e.Settled():
                 self._settle(event)
             case e.Failed():
@@ -186,7 +194,7 @@ class Projection:
         if entry.summary:
             # opencode goes on from the summary alone, and pawl's leaves out what pawl keeps beside it.
             request = self._user(Prompt("", context=_kept(entry)), self._boundary + COMPACTION)
-            request.put(1, {"type": "compaction", "auto": entry.facts.busy})
+            request.put(1, {"type": "compaction", "auto": entry.reason != "asked"})
             summary = self._assistant(self._boundary + SUMMARY, request, "compaction", summary=True)
             parts, usage = (Text(entry.summary),), entry.usage
             summary.commit(reply := Reply(0, self.model, "", parts, "done", usage, entry.started, time=entry.time))

@@ -1,0 +1,71 @@
+"""`pawl serve`."""
+
+import asyncio
+import os
+import secrets
+import shlex
+import socket
+from contextlib import closing, suppress
+from pathlib import Path
+
+import click
+
+from pawl.app import sessions
+from pawl.core.errors import PawlError
+from pawl.faces.cli import options
+from pawl.faces.server import CREDENTIALS, USERNAME, credential
+from pawl.faces.server.app import serve as serve_forever
+from pawl.faces.server.door import LOOPBACK
+from pawl.faces.server.hub import Hub
+
+USUAL_PORT = 4096
+
+
+@click.command()
+@click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="N", help=f"By default {USUAL_PORT}, or any if that is taken."
+)
+@click.option(
+    "--hostname", type=click.Choice(LOOPBACK), default=LOOPBACK[0], help="Which loopback address to listen on."
+)
+@click.option("--cors", "origins", metavar="ORIGIN", multiple=True, help="Let this web page call. It can be repeated.")
+@options.directory
+def serve(port: int | None, hostname: str, origins: tuple[str, ...], directory: Path) -> None:
+    """Serve opencode's HTTP API, for its terminal UI, its SDK and `pawl run --attach`.
+
+    The password is $PAWL_SERVER_PASSWORD or $OPENCODE_SERVER_PASSWORD, or else a new one that is printed. To reach it
+    from another machine, use a tunnel, such as `ssh -L 4096:127.0.0.1:4096 HOST`.
+    """
+    username, chosen = credential("USERNAME") or USERNAME, credential("PASSWORD")
+    password = chosen or secrets.token_hex(16)
+    for name in CREDENTIALS:  # With the password, a command of the model's could approve its own calls.
+        os.environ.pop(name, None)
+    with closing(sessions.open_store()) as store:
+        hub = Hub(store, directory)
+        listening = _listen(
+            hostname, port or (0 if port == 0 else hub.folder(hub.directory).project.config.server.port)
+        )
+        url = f"http://{'[::1]' if ':' in hostname else hostname}:{listening.getsockname()[1]}"
+
+        def ready() -> None:
+            click.echo(f"pawl server listening on {url}")
+            if not chosen:
+                user = ["--username", username] * (username != USERNAME)
+                click.echo(f"To attach: {shlex.join(['opencode', 'attach', url, *user, '--password', password])}")
+
+        allowed = [origin.rstrip("/") for origin in origins]
+        asyncio.run(serve_forever(hub, listening, username, password, allowed, ready))
+
+
+def _listen(hostname: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in hostname else socket.AF_INET
+    *first, last = [port] if port else [USUAL_PORT, 0]
+    for candidate in first:
+        with suppress(OSError):
+            return socket.create_server((hostname, candidate), family=family, backlog=1024)
+    try:
+        return socket.create_server((hostname, last), family=family, backlog=1024)
+    except OSError as error:
+        raise PawlError(
+            f"Cannot listen on port {last}: {os.strerror(error.errno or 0)}. Choose another with --port."
+        ) from None

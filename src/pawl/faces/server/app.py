@@ -1,0 +1,91 @@
+"""The routes, behind the door, on a socket."""
+
+import asyncio
+import signal
+import socket
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from pawl.faces.opencode.shapes import Json
+from pawl.faces.server.door import Door
+from pawl.faces.server.errors import failure
+from pawl.faces.server.hub import Hub
+from pawl.faces.server.routes import catalog, events, files, prompts, sessions
+from pawl.faces.server.routing import Routes, Visit, openapi
+from pawl.models.http import connections
+
+MAX_BODY = 48 * 1024 * 1024  # Room for the longest prompt, or for several images.
+FAREWELL = 2  # Seconds that clients get to read their last responses.
+
+route = Routes([*prompts.route, *sessions.route, *events.route, *catalog.route, *files.route])
+
+
+@route("GET", "/doc")
+async def doc(visit: Visit) -> Json:
+    """This document."""
+    return openapi(route)
+
+
+def _refuse(request: Request, error: Exception) -> Response:
+    status = error.status_code if isinstance(error, HTTPException) else 400
+    if status in (404, 405):
+        advice = f"pawl does not serve {request.method} {request.url.path}. GET /doc lists what it does."
+        return failure(status, "NotFoundError", advice)
+    return failure(status, "BadRequest", f"The request's body is incomplete, or over {MAX_BODY >> 20} MB.")
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # uvicorn would wait for the responses first, and those wait for the runs.
+
+
+async def serve(
+    hub: Hub,
+    listening: socket.socket,
+    username: str,
+    password: str,
+    origins: Collection[str],
+    ready: Callable[[], None],
+) -> None:
+    """Until a signal comes. Runs are then interrupted, and clients hear how they ended."""
+    app = Starlette(
+        routes=[Route(each.path, partial(each.respond, hub), methods=[each.method]) for each in route],
+        exception_handlers={HTTPException: _refuse, ClientDisconnect: _refuse},
+        max_body_size=MAX_BODY,
+    )
+    config = uvicorn.Config(
+        Door(app, username, password, origins),
+        lifespan="off",
+        ws="none",
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=120,  # Longer than clients keep theirs, so that no request meets a closing connection.
+        timeout_graceful_shutdown=FAREWELL,
+    )
+    server, stop, loop = _Server(config), asyncio.Event(), asyncio.get_running_loop()
+
+    def interrupt(number: signal.Signals) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)  # A second one ends pawl at once, which the journal survives too.
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, interrupt, number)
+    async with connections(), asyncio.TaskGroup() as tasks:
+        tasks.create_task(server.serve([listening]))
+        tidying = tasks.create_task(hub.leases.keep_tidy())
+        ready()
+        await stop.wait()
+        tidying.cancel()
+        await hub.close()
+        server.should_exit = True

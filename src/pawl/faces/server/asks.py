@@ -1,0 +1,86 @@
+"""Permissions and questions that wait for a person, at whichever client."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Any, Literal, TypeVar
+
+from msgspec import Struct
+
+from pawl.core.enquiry import Enquiry
+from pawl.core.permissions import Answer, Question
+from pawl.faces.opencode.shapes import Json
+from pawl.faces.server.bus import Bus, News
+from pawl.faces.server.errors import AskNotFound
+from pawl.faces.server.live import Live
+
+T = TypeVar("T")
+Kind = Literal["permission", "question"]
+EDITING = ("edit", "write", "apply_patch")
+
+
+class _Ask(Struct):
+    kind: Kind
+    directory: str
+    request: Json
+    answer: asyncio.Future[Any]
+
+
+class Asks:
+    def __init__(self, bus: Bus, live: dict[str, Live]) -> None:
+        self._bus, self._live = bus, live
+        self._waiting: dict[str, _Ask] = {}
+
+    async def approve(self, question: Question) -> Answer:
+        live, ruling = self._live[question.session], question.ruling
+        # Clients show a command or a diff by the permission's name, and nobody should approve either unseen.
+        shown = "bash" if question.tool == "bash" else "edit" if question.tool in EDITING else ruling.permission
+        permission = ruling.permission if ruling.permission == "doom_loop" else shown
+        details = {"bash": {"command": question.detail}, "edit": {"filepath": question.title, "diff": question.detail}}
+        metadata = {"reason": ruling.reason, **details.get(permission, {})}
+        if ruling.built_in or ruling.unconfined:  # Their dialog has no place for the reason.
+            live.toast(ruling.reason, "warning")
+        fields = {"permission": permission, "patterns": ruling.subjects, "always": ruling.always, "metadata": metadata}
+        return await self._put("permission", live, question.key, fields, Answer("reject"))
+
+    async def enquire(self, enquiry: Enquiry) -> list[list[str]] | None:
+        questions = [
+            {"question": query.question, "header": query.header, "multiple": query.multiple}
+            | {"options": [{"label": choice.label, "description": choice.description} for choice in query.options]}
+            for query in enquiry.queries
+        ]
+        dismissed: list[list[str]] | None = None
+        return await self._put(
+            "question", self._live[enquiry.session], enquiry.key, {"questions": questions}, dismissed
+        )
+
+    def answer(self, kind: Kind, id: str, answer: Answer | list[list[str]] | None) -> bool:
+        if (ask := self._waiting.get(id)) is None or ask.kind != kind or ask.answer.done():
+            raise AskNotFound(kind, id)
+        ask.answer.set_result(answer)
+        return True
+
+    def waiting(self, kind: Kind, directory: str) -> list[Json]:
+        return [ask.request for ask in self._waiting.values() if (ask.kind, ask.directory) == (kind, directory)]
+
+    def news(self) -> Iterator[News]:
+        return ((ask.directory, f"{ask.kind}.asked", ask.request) for ask in self._waiting.values())
+
+    async def _put(self, kind: Kind, live: Live, key: str, fields: Json, answer: T) -> T:
+        """`answer` is what clients are told if the run ends first, so that they close their dialogs."""
+        id = self._bus.new_id(kind[:3])
+        request = {"id": id, "sessionID": live.session.id, **fields}
+        if live.projection.answer and (call := live.projection.answer.call(key)):
+            request["tool"] = {"messageID": call["messageID"], "callID": call["callID"]}
+        self._waiting[id] = ask = _Ask(kind, live.folder.directory, request, asyncio.get_running_loop().create_future())
+        live.publish(f"{kind}.asked", **request)
+        try:
+            answer = await ask.answer
+        finally:
+            del self._waiting[id]
+            if isinstance(answer, Answer):
+                live.publish("permission.replied", requestID=id, reply=answer.reply)
+            elif answer is None:
+                live.publish("question.rejected", requestID=id)
+            else:
+                live.publish("question.replied", requestID=id, answers=answer)
+        return answer

@@ -1,0 +1,69 @@
+"""What a client has set on a session that the journal has no entry for. It is kept in the session's own folder."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from pawl.app.folders import output_folder
+from pawl.core.errors import JournalError
+from pawl.core.permissions import Action
+from pawl.core.rules import Rule
+from pawl.faces.opencode.shapes import Json
+
+
+class ClientRule(Struct, frozen=True):
+    permission: str
+    pattern: str
+    action: Action
+
+
+class ModelRef(Struct, frozen=True, omit_defaults=True):
+    id: str
+    provider: str = field(name="providerID")
+    variant: str | None = None
+
+
+class Times(Struct, frozen=True, omit_defaults=True):
+    archived: float | None = None
+
+
+class Choices(Struct, frozen=True, omit_defaults=True):
+    """`agent` and `model` are those to begin with."""
+
+    agent: str | None = None
+    model: ModelRef | None = None
+    permission: list[ClientRule] | None = None
+    metadata: dict[str, Any] | None = None
+    time: Times = Times()
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [Rule(rule.permission, rule.pattern, rule.action, "the session") for rule in self.permission or ()]
+
+    def added_to(self, session: Json) -> Json:
+        own: Json = msgspec.to_builtins(self)
+        return own | session | {"time": own.get("time", {}) | session["time"]}
+
+
+def load(session: str) -> Choices:
+    path = _path(session)
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Choices)
+    except FileNotFoundError:
+        return Choices()
+    except (OSError, msgspec.DecodeError) as error:  # To go on without it could drop a rule.
+        raise JournalError(f"{path} cannot be read: {error}. Mend or delete it.") from None
+
+
+def save(session: str, choices: Choices) -> None:
+    path = _path(session)
+    if choices != load(session):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (draft := path.with_suffix(".new")).write_bytes(msgspec.json.encode(choices))
+        draft.replace(path)
+
+
+def _path(session: str) -> Path:
+    return output_folder() / session / "client.json"

@@ -1,0 +1,124 @@
+"""All that the server holds: its folders, its open sessions, and those who listen."""
+
+import asyncio
+import json
+import os
+import sys
+from collections.abc import Coroutine
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from pawl.app.agent import Agent
+from pawl.core.errors import ConfigError
+from pawl.faces.opencode import shapes
+from pawl.faces.opencode.projection import Projection
+from pawl.faces.opencode.shapes import Json
+from pawl.faces.server import choices
+from pawl.faces.server.asks import Asks
+from pawl.faces.server.bus import Bus
+from pawl.faces.server.folder import Folder
+from pawl.faces.server.leases import Leases
+from pawl.faces.server.live import Live
+from pawl.faces.text import printable
+from pawl.ports import SessionInfo, Store
+from pawl.runtime.recorder import MASK, SHORTEST_SECRET
+
+T = TypeVar("T")
+MAX_FOLDERS = 64
+MAX_TOTALS = 1000
+
+
+class Hub:
+    def __init__(self, store: Store, directory: Path) -> None:
+        self.store = store
+        self.live: dict[str, Live] = {}
+        self.bus = Bus(self.encode)
+        self.asks, self.leases = Asks(self.bus, self.live), Leases(self.live)
+        self._folders: dict[str, Folder] = {}  # The one that was used last is last.
+        self._totals: dict[str, Json] = {}  # What only a fold can tell of a session, kept for lists of them.
+        self._secrets: list[bytes] = []
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self.directory = self.folder(str(directory)).directory
+
+    def encode(self, value: object) -> bytes:
+        """All that the server sends passes through here, and loses any key that it holds."""
+        try:
+            data = msgspec.json.encode(value)
+        except UnicodeEncodeError:  # A file's name need not be UTF-8.
+            data = json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace")
+        for secret in self._secrets:
+            data = data.replace(secret, MASK.encode())
+        return data
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def folder(self, directory: str) -> Folder:
+        if directory not in self._folders:
+            if "\0" in directory or not os.path.isdir(directory):
+                raise ConfigError(f"{directory} is not a folder on the server's machine. Name one that is.")
+            directory = os.path.realpath(directory)
+        self._folders[directory] = found = self._folders.pop(directory, None) or self._load(directory)
+        if len(self._folders) > MAX_FOLDERS:
+            used = {directory, *(live.folder.directory for live in self.live.values())}
+            self._folders.pop(next((name for name in self._folders if name not in used), ""), None)
+        return found
+
+    def home_of(self, info: SessionInfo) -> Folder:
+        """A session goes on in its own folder, if that is still there."""
+        return self.folder(info.directory if os.path.isdir(info.directory) else self.directory)
+
+    async def reload(self, folder: Folder) -> None:
+        """Closes the folder's sessions, so that its config is read anew."""
+        self._folders.pop(folder.directory, None)
+        await asyncio.gather(*(self.leases.end(id) for id, live in self.live.items() if live.folder is folder))
+
+    def use(self, id: str) -> AbstractAsyncContextManager[Live]:
+        """Opens a session, to change it."""
+        return self.leases.use(id, self.home_of(self.store.info(id)).agent)
+
+    async def view(self, id: str) -> Projection:
+        """Reads a session, whoever owns it."""
+        info = self.store.info(id)
+        live, folder = self.live.get(id), self.home_of(info)
+        projection = live.projection if live else await folder.fold(self.store, info)
+        if projection.unpriced:
+            await folder.load_prices(projection)
+            projection.reprice() if live else await asyncio.to_thread(projection.reprice)
+        return projection
+
+    def describe(self, id: str, projection: Projection) -> Json:
+        info = self.store.info(id)
+        self._totals.pop(id, None)
+        self._totals[id] = projection.totals()
+        if len(self._totals) > MAX_TOTALS:
+            del self._totals[next(iter(self._totals))]
+        return self.outline(info)
+
+    def outline(self, info: SessionInfo) -> Json:
+        return choices.load(info.id).added_to(shapes.session(info) | self._totals.get(info.id, {}))
+
+    async def close(self) -> None:
+        await self.leases.close()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        self.bus.close()
+
+    def _load(self, directory: str) -> Folder:
+        agent = Agent(
+            directory=directory,
+            approver=self.asks.approve,
+            asker=self.asks.enquire,
+            features=[partial(Live, self)],
+            store=self.store,
+        )
+        keys = (msgspec.json.encode(key)[1:-1] for key in agent.project.secrets if len(key) >= SHORTEST_SECRET)
+        self._secrets = sorted({*self._secrets, *keys}, key=len, reverse=True)
+        for notice in agent.project.config.notices:
+            print(printable(notice), file=sys.stderr)
+        return Folder(agent)

@@ -1,0 +1,217 @@
+"""The ways to set a session to work, and to stop it."""
+
+import asyncio
+import re
+from typing import Literal
+from urllib.parse import parse_qsl, unquote
+
+import msgspec
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from pawl.app.attach import prompt_with
+from pawl.app.commands import run_command
+from pawl.core.entries import Stopped
+from pawl.core.errors import PawlError
+from pawl.core.messages import Prompt
+from pawl.core.parts import Attachment
+from pawl.faces.opencode.attachments import attachment_of, content_of
+from pawl.faces.opencode.shapes import Json
+from pawl.faces.server import choices
+from pawl.faces.server.live import Live
+from pawl.faces.server.routing import Routes, Visit
+from pawl.workspace.text import encoding_of
+
+route = Routes()
+
+
+class ModelName(Struct):
+    provider: str = field(name="providerID")
+    model: str = field(name="modelID")
+
+    def __str__(self) -> str:
+        return f"{self.provider}/{self.model}"
+
+
+class TextInput(Struct, tag="text"):
+    text: str
+    synthetic: bool = False
+    ignored: bool = False
+
+
+class FileInput(Struct, tag="file"):
+    """`url` is a `data:` URL, or the `file:` URL of a path on the server's machine."""
+
+    url: str
+    filename: str = ""
+
+
+class AgentInput(Struct, tag="agent"):
+    name: str
+
+
+class SubtaskInput(Struct, tag="subtask"):
+    agent: str
+    prompt: str
+
+
+class Format(Struct):
+    type: Literal["text", "json_schema"] = "text"
+    schema: Json = {}
+
+
+class Work(Struct, kw_only=True, rename="camel"):
+    agent: str | None = None
+    model: ModelName | str | None = None
+    variant: str | None = None
+
+    def choose(self, live: Live) -> None:
+        live.choose(self.agent, str(self.model) if self.model else None, self.variant)
+
+
+class NewPrompt(Work):
+    parts: list[TextInput | FileInput | AgentInput | SubtaskInput]
+    no_reply: bool = False
+    system: str = ""
+    tools: dict[str, bool] = {}
+    format: Format = field(default_factory=Format)
+
+
+class NewCommand(Work):
+    command: str
+    arguments: str = ""
+    parts: list[FileInput] = []
+
+
+class NewShell(Work):
+    command: str
+
+
+@route("POST", "/session/{sessionID}/message")
+async def prompt(visit: Visit, body: NewPrompt) -> Json:
+    """Send a prompt, and wait for the last message of the run. During a run, it joins at the next step."""
+    async with visit.hub.use(visit.id) as live:
+        last = await _last_message(visit, run := await _submit(live, body))
+    if run and body.format.type == "json_schema" and run.result().reason == "done":
+        return last | {"info": last["info"] | {"structured": msgspec.json.decode(run.result().text)}}
+    return last
+
+
+@route("POST", "/session/{sessionID}/prompt_async")
+async def prompt_async(visit: Visit, body: NewPrompt) -> None:
+    """Send a prompt, and do not wait. It is in the journal when this returns."""
+    async with visit.hub.use(visit.id) as live:
+        await _submit(live, body)
+
+
+@route("POST", "/session/{sessionID}/command")
+async def command(visit: Visit, body: NewCommand) -> Json:
+    """Run a command that GET /command lists, and wait for the last message."""
+    if inline := [part for part in body.parts if not part.url.startswith("file:")]:
+        raise PawlError(f"A command takes only files on the server's machine. Send {inline[0].filename} in a prompt.")
+    async with visit.hub.use(visit.id) as live:
+        live.check_idle()
+        body.choose(live)
+        run = run_command(live.session, body.command, body.arguments, [_path_of(part) for part in body.parts])
+        last = await _last_message(visit, live.conduct(run))
+        live.publish("command.executed", name=body.command, arguments=body.arguments, messageID=last["info"]["id"])
+        return last
+
+
+@route("POST", "/session/{sessionID}/init")
+async def init(visit: Visit, body: ModelName) -> bool:
+    """Run the command `init`, which writes AGENTS.md."""
+    return bool(await command(visit, NewCommand(command="init", model=body)))
+
+
+@route("POST", "/session/{sessionID}/shell")
+async def shell(visit: Visit, body: NewShell) -> Json:
+    """Run the user's own shell command, as a turn. No rule is asked and no model, and the sandbox holds."""
+    async with visit.hub.use(visit.id) as live:
+        live.check_idle()
+        body.choose(live)
+        turn = f"!{body.command}"
+        return await _last_message(visit, live.conduct(live.session.call(turn, "bash", {"command": body.command})))
+
+
+@route("POST", "/session/{sessionID}/summarize")
+async def summarize(visit: Visit, body: ModelName) -> bool:
+    """Compact the history now."""
+    async with visit.hub.use(visit.id) as live:
+        live.check_idle()
+        Work(model=body).choose(live)
+        return (await asyncio.shield(live.conduct(live.session.compact()))).reason == "done"
+
+
+@route("POST", "/session/{sessionID}/abort")
+async def abort(visit: Visit) -> bool:
+    """Interrupt the run, and wait for its cleanup."""
+    if live := visit.hub.live.get(visit.hub.store.info(visit.id).id):
+        await live.abort()
+    return True
+
+
+async def _submit(live: Live, body: NewPrompt) -> "asyncio.Future[Stopped] | None":
+    body.choose(live)
+    prompt = await _prompt_of(live, body)
+    if body.tools:
+        rules = [choices.ClientRule(name, "*", "allow" if on else "deny") for name, on in body.tools.items()]
+        choices.save(live.session.id, chosen := replace(choices.load(live.session.id), permission=rules))
+        live.adopt(chosen)
+    async with live.exclusive:
+        if body.no_reply:
+            live.session.steer(prompt)
+            return None
+        return live.submit(prompt, body.format.schema if body.format.type == "json_schema" else None)
+
+
+async def _prompt_of(live: Live, body: NewPrompt) -> Prompt:
+    said, context, paths, attachments = list[str](), [body.system], [], []
+    for part in body.parts:
+        match part:
+            case TextInput(ignored=False):
+                (context if part.synthetic else said).append(part.text)
+            case AgentInput():
+                context.append(f"The user names the subagent `{part.name}`. Give it this work with the `task` tool.")
+            case SubtaskInput():
+                said.append(f"Give this work to the subagent `{part.agent}`, with the `task` tool:\n{part.prompt}")
+            case FileInput() if part.url.startswith("file:"):
+                paths.append(_path_of(part))
+                context += _selection(part)
+            case FileInput():
+                content = await asyncio.to_thread(_content, part)
+                context.append(content) if isinstance(content, str) else attachments.append(content)
+    prompt = await prompt_with(live.session, "\n".join(said), paths)
+    whole = "\n\n".join(filter(None, [*context, prompt.context]))
+    return replace(prompt, context=whole, attachments=(*prompt.attachments, *attachments))
+
+
+def _path_of(part: FileInput) -> str:
+    return unquote(re.sub(r"^file:(//[^/]*)?|\?.*", "", part.url))
+
+
+def _selection(part: FileInput) -> list[str]:
+    lines = dict(parse_qsl(part.url.partition("?")[2]))
+    first = lines.get("start")
+    return [f"The user points at lines {first} to {lines.get('end', first)} of {_path_of(part)}."] if first else []
+
+
+def _content(part: FileInput) -> str | Attachment:
+    name = part.filename or "a file"
+    try:
+        content = content_of(part.url)
+        if attachment := attachment_of(content, part.filename):
+            return attachment
+        if "\0" in (text := content.decode(encoding_of(content), "replace")):
+            raise ValueError("it is no text, image or PDF")
+    except ValueError as error:
+        raise PawlError(f"Cannot attach {name}: {error}") from None
+    return f"The user attached {name}:\n{text}"
+
+
+async def _last_message(visit: Visit, run: "asyncio.Future[Stopped] | None") -> Json:
+    stopped = await asyncio.shield(run) if run else None
+    messages = (await visit.hub.view(visit.id)).messages
+    if not messages:
+        raise PawlError(stopped.text if stopped and stopped.text else "It was interrupted before it began.")
+    return messages[max(messages)].whole
