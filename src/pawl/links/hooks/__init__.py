@@ -1,0 +1,1 @@
+"""Commands that run on a session's events, in Claude Code's format."""

@@ -1,0 +1,205 @@
+"""One language server, and the files that it has open."""
+
+import asyncio
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+
+from pawl.core.entries import FileChange
+from pawl.core.errors import ToolFailure
+from pawl.links.child import Child, LinkError
+from pawl.links.lsp.problems import Diagnostic, Report
+from pawl.links.lsp.rpc import Peer
+from pawl.links.lsp.table import language_of
+from pawl.links.toolchain import Program, Toolchain
+from pawl.workspace.text import Document, printable
+
+FIRST_SECONDS = 6.0  # To start, and to judge its first file.
+SECONDS = 3.0
+LAGGING_SECONDS = 0.1  # For a server that has not been heard from since it missed a deadline.
+QUIET = 0.2  # A server that pushes may send a quick verdict first, and the whole one after.
+MAX_STARTS, MAX_OPEN, MAX_BYTES = 3, 32, 2**20
+
+CAPABILITIES = {
+    "workspace": {
+        "configuration": True,
+        "workspaceFolders": True,
+        "didChangeWatchedFiles": {"dynamicRegistration": True},
+    },
+    "textDocument": {
+        "synchronization": {"didSave": True},
+        "publishDiagnostics": {"versionSupport": True},
+        "diagnostic": {},
+    },
+}
+
+
+class _Open:
+    def __init__(self, path: str) -> None:
+        self.uri, self.text, self.version = Path(path).as_uri(), "", 0
+        self.report: Report | None = None  # The last that came, which may be of an older text.
+        self.judged = asyncio.Event()
+
+
+class LanguageServer:
+    """Starts when it is first needed, and again after a crash. It takes its `toolchain` over."""
+
+    def __init__(self, program: Program, executable: str, root: Path, toolchain: Toolchain) -> None:
+        self.name, self._program, self._root, self._toolchain = program.name, program, root, toolchain
+        self._argv = [executable, *program.command[1:]]
+        self.trouble = ""  # A clause that says why it gave no answer.
+        self._life: asyncio.Task[None] | None = None
+        self._peer: Peer | None = None  # Once it is initialised.
+        self._ready = asyncio.Event()
+        self._files: dict[str, _Open] = {}
+        self._starts, self._patience, self._pulls = 0, FIRST_SECONDS, False
+
+    def start(self) -> None:
+        if (self._life is None or self._life.done()) and self._starts < MAX_STARTS:
+            self._starts += 1
+            self._ready.clear()
+            self._life = asyncio.create_task(self._live())
+
+    async def ready(self) -> bool:
+        self.start()
+        await self._ready.wait()
+        return self._peer is not None
+
+    async def reports(self, paths: Sequence[str]) -> dict[str, Report]:
+        """The errors in files as they are on disk now. It leaves out those that were not judged in time."""
+        files: dict[str, _Open] = {}
+        try:
+            async with asyncio.timeout(patience := self._patience):
+                if await self.ready() and self._peer:
+                    files = self._submit(self._peer, paths)
+                    if waiting := [file for file in files.values() if not file.judged.is_set()]:
+                        for file in waiting:
+                            await file.judged.wait()
+                        await asyncio.sleep(0 if self._pulls else QUIET)
+        except TimeoutError:
+            # Some servers that push say nothing when nothing has changed, so silence alone is no fault of theirs.
+            if self._pulls or not files or any(file.report is None for file in files.values()):
+                self._patience, self.trouble = LAGGING_SECONDS, self.trouble or f"gave no answer within {patience:g} s"
+            else:
+                for file in files.values():
+                    file.judged.set()
+        return {path: file.report for path, file in files.items() if file.report and file.judged.is_set()}
+
+    def changed(self, changes: Sequence[FileChange]) -> None:
+        """Many servers leave it to their client to watch the disk."""
+        if self._peer:
+            kinds = ((change.path, 1 if change.before is None else 2 if change.after else 3) for change in changes)
+            events = [{"uri": Path(path).as_uri(), "type": kind} for path, kind in kinds]
+            self._peer.notify("workspace/didChangeWatchedFiles", {"changes": events})
+
+    async def close(self) -> None:
+        if self._life:
+            self._life.cancel()
+            await asyncio.wait([self._life])
+        self._toolchain.close()
+
+    async def _live(self) -> None:
+        child = None
+        try:
+            child = await Child.start(await self._toolchain.launch(self._program, self._argv, self._root))
+            peer = Peer(child, self._hear)
+            hello = {
+                "processId": None,  # In the sandbox it could not see us, and would take us for dead.
+                "rootUri": self._root.as_uri(),
+                "workspaceFolders": self._folders,
+                "initializationOptions": self._program.options or None,
+                "capabilities": CAPABILITIES,
+            }
+            peer.request("initialize", hello, partial(self._initialised, peer))
+            await peer.listen()
+        except LinkError as error:
+            self.trouble = str(error)
+        finally:
+            for file in self._files.values():
+                file.report = None
+                file.judged.set()
+            self._peer, self._files = None, {}
+            if child:
+                await child.stop()
+            self._ready.set()
+
+    def _initialised(self, peer: Peer, result: Any) -> None:
+        if result is None:
+            raise LinkError("refused to start. Check its `initialization` in the config")
+        self._pulls = "diagnosticProvider" in result["capabilities"]
+        peer.notify("initialized", {})
+        peer.notify("workspace/didChangeConfiguration", {"settings": self._program.options})
+        self._peer = peer
+        self._ready.set()
+
+    def _submit(self, peer: Peer, paths: Sequence[str]) -> dict[str, _Open]:
+        """Brings all open files up to date, since the server no longer reads those from disk."""
+        for path in paths:
+            self._files[path] = self._files.pop(path, _Open(path))  # The newest come last.
+        for age, (path, file) in enumerate(reversed(list(self._files.items()))):
+            text = _text_of(path) if age < MAX_OPEN else None
+            if text is None:
+                del self._files[path]
+                if file.version:
+                    peer.notify("textDocument/didClose", {"textDocument": {"uri": file.uri}})
+            elif text != file.text or not file.version:
+                _update(peer, path, file, text)
+        files = {path: self._files[path] for path in paths if path in self._files}
+        for path, file in files.items() if self._pulls else ():
+            file.judged.clear()
+            peer.request(
+                "textDocument/diagnostic", {"textDocument": {"uri": file.uri}}, self._pulled(path, file.version)
+            )
+        return files
+
+    def _pulled(self, path: str, version: int) -> Callable[[Any], None]:
+        return lambda result: self._judge(path, version, result and result["items"])
+
+    def _hear(self, method: str, params: Any) -> Any:
+        if method == "textDocument/publishDiagnostics" and not self._pulls:
+            path = unquote(urlsplit(params["uri"]).path, errors="surrogateescape")
+            self._judge(path, params.get("version"), params["diagnostics"])
+        elif method == "workspace/configuration":
+            return [_section(self._program.options, item.get("section")) for item in params["items"]]
+        return self._folders if method == "workspace/workspaceFolders" else None
+
+    def _judge(self, path: str, version: int | None, diagnostics: Any) -> None:
+        self._patience, self.trouble = SECONDS, ""
+        if (file := self._files.get(path)) and version in (None, file.version):
+            found = msgspec.convert(diagnostics, list[Diagnostic] | None)
+            file.report = None if found is None else Report(file.text, [each for each in found if each.is_error])
+            file.judged.set()
+
+    @property
+    def _folders(self) -> list[dict[str, str]]:
+        return [{"uri": self._root.as_uri(), "name": printable(self._root.name)}]
+
+
+def _update(peer: Peer, path: str, file: _Open, text: str) -> None:
+    file.text, file.version = text, file.version + 1
+    file.judged.clear()
+    name = {"uri": file.uri, "version": file.version}
+    if file.version == 1:
+        peer.notify("textDocument/didOpen", {"textDocument": {**name, "languageId": language_of(path), "text": text}})
+    else:
+        peer.notify("textDocument/didChange", {"textDocument": name, "contentChanges": [{"text": text}]})
+        peer.notify("textDocument/didSave", {"textDocument": {"uri": file.uri}})
+
+
+def _text_of(path: str) -> str | None:
+    with suppress(OSError, ToolFailure):
+        if os.path.isfile(path) and os.path.getsize(path) <= MAX_BYTES:
+            return printable(Document(path, Path(path).read_bytes()).text)
+    return None
+
+
+def _section(settings: Any, name: str | None) -> Any:
+    for key in name.split(".") if name else ():
+        settings = settings.get(key) if isinstance(settings, dict) else None
+    return settings

@@ -1,0 +1,54 @@
+"""The language servers that pawl knows. Where they have a name in opencode, it is the same."""
+
+import os
+
+from pawl.links.toolchain import built_in
+
+_PYTHON, _SCRIPTS = ".py .pyi", ".ts .tsx .mts .cts .js .jsx .mjs .cjs"
+
+# For each kind of file, the first that is installed is used. Its markers find its root, if that is not the project's.
+SERVERS = (
+    built_in("pyright", "pyright-langserver --stdio", _PYTHON, "pyproject.toml pyrightconfig.json"),
+    built_in("basedpyright", "basedpyright-langserver --stdio", _PYTHON, "pyproject.toml pyrightconfig.json"),
+    built_in("ty", "ty server", _PYTHON, "pyproject.toml ty.toml"),
+    built_in("pylsp", "pylsp", _PYTHON, "pyproject.toml"),
+    built_in("typescript", "typescript-language-server --stdio", _SCRIPTS, "package.json tsconfig.json"),
+    built_in("gopls", "gopls", ".go", "go.work go.mod"),
+    built_in("rust", "rust-analyzer", ".rs", "Cargo.toml"),
+    built_in("clangd", "clangd", ".c .cc .cpp .cxx .h .hh .hpp"),
+    built_in("ruby-lsp", "ruby-lsp", ".rb .rake", "Gemfile"),
+    built_in("sourcekit-lsp", "sourcekit-lsp", ".swift", "Package.swift"),
+    built_in("svelte", "svelteserver --stdio", ".svelte", "package.json"),
+    built_in("dart", "dart language-server", ".dart", "pubspec.yaml"),
+    built_in("zls", "zls", ".zig", "build.zig"),
+    built_in("gleam", "gleam lsp", ".gleam", "gleam.toml"),
+    built_in("ocaml-lsp", "ocamllsp", ".ml .mli", "dune-project"),
+    built_in("lua-ls", "lua-language-server", ".lua"),
+    built_in("bash", "bash-language-server start", ".sh .bash"),
+)
+
+# The languages whose name in the protocol is not their extension.
+_LANGUAGES = {
+    "python": "py pyi",
+    "typescript": "ts mts cts",
+    "typescriptreact": "tsx",
+    "javascript": "js mjs cjs",
+    "javascriptreact": "jsx",
+    "rust": "rs",
+    "cpp": "cc cxx h hh hpp",
+    "csharp": "cs",
+    "ruby": "rb rake",
+    "ocaml": "ml mli",
+    "shellscript": "sh bash",
+    "kotlin": "kt kts",
+    "elixir": "ex exs",
+    "haskell": "hs",
+    "markdown": "md",
+    "terraform": "tf",
+    "yaml": "yml",
+}
+
+
+def language_of(path: str) -> str:
+    extension = os.path.splitext(path)[1][1:]
+    return next((name for name, extensions in _LANGUAGES.items() if extension in extensions.split()), extension)

@@ -1,0 +1,69 @@
+"""The tools of all of a session's servers, and finding them by name or by words."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from pawl.core.errors import ToolFailure
+from pawl.links.mcp.listing import Listed, Listing, hashed
+from pawl.links.mcp.server import Server
+
+NAME_WEIGHT = 3
+
+
+class Catalog:
+    """`offers` says whether the rules leave any use of a permission, and `vouches` whether they allow it by name."""
+
+    def __init__(
+        self, servers: Sequence[Server], offers: Callable[[str], bool], vouches: Callable[[str], bool]
+    ) -> None:
+        self.servers, self._offers, self.vouches = servers, offers, vouches
+        self._listings: list[Listing | None] = []
+        self._tools: dict[str, tuple[Server, Listed]] = {}
+
+    @property
+    def tools(self) -> dict[str, tuple[Server, Listed]]:
+        """All that are listed now, the denied ones too: the rules, and not a missing name, should refuse those."""
+        if (listings := [server.listing for server in self.servers]) != self._listings:
+            self._listings, self._tools = listings, {}
+            for server in self.servers:
+                for tool in server.listing.tools if server.listing else ():
+                    if tool.spec.name in self._tools:
+                        tool = replace(tool, spec=replace(tool.spec, name=hashed(tool.spec.name, server.name)))
+                    self._tools[tool.spec.name] = server, tool
+        return self._tools
+
+    def offered(self, server: Server | None = None) -> list[Listed]:
+        return [tool for its, tool in self.tools.values() if server in (None, its) and self._offers(tool.permission)]
+
+    def find(self, name: str) -> tuple[Server, Listed]:
+        if name not in self.tools:
+            near = ", ".join(tool.spec.name for tool in self.search(name)[:5])
+            hint = f"The nearest are: {near}." if near else "Use `mcp_search` to see what they have."
+            raise ToolFailure(f"No MCP server has a tool named `{name}` now. {hint}")
+        return self.tools[name]
+
+    def search(self, query: str) -> list[Listed]:
+        """The best first. A word counts for more in a name, and the fewer tools have it."""
+        tools, wanted = self.offered(), _words(query)
+        if named := [tool for tool in tools if tool.spec.name in re.findall(r"[\w-]+", query)]:
+            return named
+        found = [(wanted & _words(tool.spec.name), wanted & _words(tool.spec.description)) for tool in tools]
+        users = Counter(word for in_name, in_text in found for word in in_name | in_text)
+        scores = [
+            sum(
+                math.log(1 + len(tools) / users[word]) * (NAME_WEIGHT if word in in_name else 1)
+                for word in in_name | in_text
+            )
+            for in_name, in_text in found
+        ]
+        return [tool for score, tool in sorted(zip(scores, tools, strict=True), key=lambda pair: -pair[0]) if score]
+
+
+def _words(text: str) -> set[str]:
+    """Splits snake_case and camelCase, and takes plurals for singulars."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()
+    return {word.removesuffix("s") for word in re.findall(r"[^\W_]+", spaced)}

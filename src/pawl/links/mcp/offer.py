@@ -1,0 +1,67 @@
+"""Which tools a request carries. They are chosen once a session, so that its prefix outlasts any change of lists."""
+
+from collections.abc import Collection, Sequence
+
+import msgspec
+
+from pawl.core.parts import ToolSpec
+from pawl.links.mcp.catalog import Catalog
+from pawl.links.mcp.server import Server
+from pawl.links.mcp.tools import CALL, SEARCH, ByName, Direct, Search
+from pawl.ports import Tool
+
+MAX_DIRECT, MAX_DIRECT_BYTES = 40, 20_000
+INDEX_CHARACTERS = 3_000  # For the names of the other tools.
+
+
+def offer(catalog: Catalog, taken: Collection[str], earlier: Sequence[ToolSpec]) -> list[Tool]:
+    """The pair, then the direct tools. `earlier` are the specs that the model has had in this session, if any."""
+    heading = (
+        f"Find tools of the MCP servers ({', '.join(server.name for server in catalog.servers)}) by keywords or by "
+        f"name. Gives their schemas. Call them with `{CALL}`."
+    )
+    for at, spec in enumerate(earlier):
+        if spec.name == SEARCH and spec.description.startswith(heading):
+            description, direct = spec.description, list(earlier[at + 2 :])
+            break
+    else:
+        direct = _direct(catalog, taken)
+        names = {spec.name for spec in direct}
+        description = "\n\n".join(
+            filter(None, [heading, *(_about(catalog, server, names) for server in catalog.servers)])
+        )
+    return [
+        Search(description, catalog),
+        ByName(catalog),
+        *(Direct(spec, catalog) for spec in direct if spec.name not in taken),
+    ]
+
+
+def portable(catalog: Catalog, taken: Collection[str], server: Server | None = None) -> list[ToolSpec]:
+    return [
+        tool.spec for tool in catalog.offered(server) if tool.portable and tool.spec.name not in (*taken, SEARCH, CALL)
+    ]
+
+
+def _direct(catalog: Catalog, taken: Collection[str]) -> list[ToolSpec]:
+    """Whole servers, from the smallest up, for as long as they fit."""
+    chosen: list[ToolSpec] = []
+    for specs in sorted((portable(catalog, taken, server) for server in catalog.servers), key=_size):
+        if len(chosen) + len(specs) <= MAX_DIRECT and _size(chosen + specs) <= MAX_DIRECT_BYTES:
+            chosen += specs
+    return chosen
+
+
+def _size(specs: list[ToolSpec]) -> int:
+    return len(msgspec.json.encode(specs))
+
+
+def _about(catalog: Catalog, server: Server, direct: set[str]) -> str:
+    tools, lines = catalog.offered(server), []
+    if names := [tool.spec.name for tool in tools if tool.spec.name not in direct]:
+        index, room = ", ".join(names), INDEX_CHARACTERS // len(catalog.servers)
+        index = index if len(index) <= room else f"{index[:room].rpartition(' ')[0]} ..."
+        lines.append(f"{len(names)} to find in {server.name}: {index}")
+    if tools and server.listing and server.listing.instructions:
+        lines.append(f"The server {server.name} says of its tools: {server.listing.instructions}")
+    return "\n".join(lines)

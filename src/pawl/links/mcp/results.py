@@ -1,0 +1,55 @@
+"""Turns a server's result into what the model gets."""
+
+import asyncio
+from base64 import b64decode
+from typing import Any
+
+import msgspec
+
+from pawl.core.errors import ToolFailure
+from pawl.core.parts import Attachment
+from pawl.ports import Output
+
+MAX_ATTACHMENTS = 8
+
+
+async def output_of(result: dict[str, Any]) -> Output:
+    texts: list[str] = []
+    attachments: list[Attachment] = []
+    for block in result.get("content", ()):
+        block = block.get("resource", block)
+        if "text" in block:
+            texts.append(f"{block['uri']}:\n{block['text']}" if "uri" in block else block["text"])
+        elif data := block.get("data") or block.get("blob"):
+            what = " ".join(filter(None, [block.get("mimeType", "data"), block.get("uri")]))
+            attachment = await asyncio.to_thread(_attached, data) if len(attachments) < MAX_ATTACHMENTS else None
+            attachments += [attachment] if attachment else []
+            texts.append(f"[Attached: {what}]" if attachment else _unattached(what, data))
+        else:
+            texts.append(" ".join(block[key] for key in ("name", "uri", "description") if key in block))
+    if "structuredContent" in result and not any(texts):  # Where there is text, it says the same.
+        texts.append(msgspec.json.encode(result["structuredContent"]).decode())
+    text = "\n".join(texts).replace("\0", "\N{SYMBOL FOR NULL}").strip() or "[The result is empty.]"
+    return Output(text, attachments=tuple(attachments), failed=bool(result.get("isError")))
+
+
+def _attached(data: str) -> Attachment | None:
+    """It gets the checks and the scaling that a file gets, since a bad image would fail each later request."""
+    from tempfile import NamedTemporaryFile
+
+    from pawl.workspace.attachments import attach
+
+    try:
+        with NamedTemporaryFile(buffering=0) as file:
+            file.write(b64decode(data))
+            attachment = attach(file.name)
+    except (ToolFailure, OSError, ValueError):
+        return None
+    return attachment and Attachment(attachment.mime, attachment.data)
+
+
+def _unattached(what: str, data: str) -> str:
+    try:
+        return f"{what}:\n{b64decode(data).decode()}"
+    except ValueError:
+        return f"[Left out, because it cannot be shown: {what}, {len(data) * 3 // 4:,} bytes]"

@@ -1,0 +1,73 @@
+"""The ways to a server, as the `mcp` package's transports."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+import httpcore2  # noqa: F401  httpx2 would import it at the first request, on the event loop.
+import httpx2
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
+
+from pawl.links.child import MAX_MESSAGE, Child
+from pawl.links.mcp.listing import Address
+from pawl.links.mcp.oauth import stored_login
+
+Streams = tuple[Any, Any]
+
+
+@asynccontextmanager
+async def pipes(child: Child) -> AsyncIterator[Streams]:
+    """The package's own would start the process too late to overlap its import, and take seconds to end it."""
+    heard, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    outgoing, to_say = anyio.create_memory_object_stream[SessionMessage]()
+
+    async def read() -> None:
+        with heard, suppress(ValueError, anyio.BrokenResourceError):  # A line over the limit ends the connection.
+            while line := await child.stdout.readline():
+                with suppress(ValueError):  # Many servers print a banner or a log among their messages.
+                    message = jsonrpc_message_adapter.validate_json(line.decode(errors="replace"), by_name=False)
+                    await heard.send(SessionMessage(message))
+
+    async def write() -> None:
+        async for each in to_say:
+            child.send(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+
+    with incoming, outgoing, to_say:
+        async with anyio.create_task_group() as pumps:
+            pumps.start_soon(read)
+            pumps.start_soon(write)
+            yield incoming, outgoing
+            pumps.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def web(address: Address, refused: Callable[[int], None], *, sse: bool) -> AsyncIterator[Streams]:
+    """`refused` is told each HTTP error, whose status the package keeps to itself."""
+
+    async def watch(response: httpx2.Response) -> None:
+        if response.is_error:
+            refused(response.status_code)
+
+    http = httpx2.AsyncClient(
+        headers=address.headers,
+        auth=stored_login(address) if address.login else None,
+        timeout=httpx2.Timeout(30, read=None),  # Each request has a deadline of its own.
+        event_hooks={"response": [watch]},
+    )
+    if sse:
+        async with sse_client(
+            address.url,
+            httpx_client_factory=lambda headers=None, timeout=None, auth=None: http,
+            max_sse_event_size=MAX_MESSAGE,
+        ) as streams:
+            yield streams
+    else:
+        async with (
+            http,
+            streamable_http_client(address.url, http_client=http, max_sse_event_size=MAX_MESSAGE) as streams,
+        ):
+            yield streams

@@ -1,0 +1,122 @@
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from gauntlet.script import Pause, read
+from pawl.links.lsp import server
+from pawl.testing import calls
+
+BIN = Path(sys.executable).parent
+ADDED = "This change added errors:"
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """A busy machine is no fault of a server's."""
+    monkeypatch.setattr(server, "FIRST_SECONDS", 40)
+    monkeypatch.setattr(server, "SECONDS", 40)
+
+
+def edit(old, new, path="a.py"):
+    return calls("edit", filePath=path, oldString=old, newString=new)
+
+
+def errors(output):
+    return output.partition(f"{ADDED}\n")[2].splitlines()
+
+
+def ours(bench, *arguments):
+    return {"ours": {"command": bench.command("language", *arguments), "extensions": [".x"]}}
+
+
+@pytest.mark.parametrize("command", [["ty", "server"], ["pylsp"]], ids=["pulls", "pushes"])
+async def test_a_real_server_reports_only_what_an_edit_added(bench, command):
+    bench.configure(lsp={"pyright": {"command": [str(BIN / command[0]), *command[1:]]}})
+    bench.write("é a.py", "x = 1\nprint(old_mistake)\n")
+    moved, broken, mended, created = await bench.run(
+        edit("x = 1", "y = 2\nx = 1", "é a.py"),
+        edit("x = 1", "x = new_mistake", "é a.py"),
+        edit("new_mistake", "y", "é a.py"),
+        calls("write", filePath="b.py", content="print(nothing)\n"),
+    )
+    (error,) = errors(broken)
+    assert error.startswith("é a.py:2:5: ") and "new_mistake" in error
+    assert ADDED not in moved + mended and "nothing" in errors(created)[0]
+    assert list(bench.model.results[1].details["diagnostics"]) == [str(bench.folder / "é a.py")]
+    assert (bench.notices, bench.processes()) == ([], [])
+
+
+async def test_a_server_in_the_projects_venv_is_found_and_hears_of_the_shells_changes(bench, monkeypatch):
+    monkeypatch.setenv("PATH", os.defpath)
+    (bench.folder / ".venv/bin").mkdir(parents=True)
+    (bench.folder / ".venv/bin/ty").symlink_to(BIN / "ty")
+    bench.configure(lsp=True)
+    bench.write("a.py", "import lib\nprint(lib.one)\n")
+    bench.write("lib.py", "one = 1\n")
+    wrong, _, right = await bench.run(
+        edit("lib.one", "lib.two"), calls("bash", command="echo three = 3 >> lib.py"), edit("lib.two", "lib.three")
+    )
+    assert "two" in errors(wrong)[0] and ADDED not in right
+
+
+async def test_a_second_error_in_the_same_words_is_the_new_one(bench):
+    bench.configure(lsp=ours(bench))
+    bench.write("a.x", "one\nBAD old\nlast\n")
+    added, reworded = await bench.run(edit("one", "BAD new", "a.x"), edit("BAD old", "BAD older", "a.x"))
+    assert errors(added) == ["a.x:1:1: bad"] and ADDED not in reworded
+
+
+async def test_a_server_that_never_starts_is_waited_for_once(bench, monkeypatch):
+    monkeypatch.setattr(server, "FIRST_SECONDS", 0.5)
+    bench.configure(lsp=ours(bench, "mute"))
+    bench.write("a.x", "0\n")
+    await bench.run(*(edit(str(n), str(n + 1), "a.x") for n in range(5)))
+    assert bench.text("a.x") == "5\n" and len(bench.logged("start")) <= 1
+    assert len(bench.notices) == 1 and "no answer within 0.5 s" in bench.notices[0] and not bench.processes()
+
+
+async def test_a_server_that_crashes_is_restarted_a_few_times(bench):
+    bench.configure(lsp=ours(bench))
+    contents = ("CRASH", "BAD", "CRASH", "CRASH", "BAD")
+    outputs = await bench.run(*(calls("write", filePath=f"{n}.x", content=text) for n, text in enumerate(contents)))
+    assert [ADDED in output for output in outputs] == [False, True, False, False, False]
+    assert len(bench.logged("start")) == 3 and "a bug" in bench.notices[0] and not bench.processes()
+
+
+async def test_sessions_share_a_server(bench):
+    bench.configure(lsp=ours(bench))
+    await asyncio.gather(*(bench.run(calls("write", filePath=f"{n}.x", content="BAD")) for n in range(3)))
+    assert len(bench.logged("start")) == 1 and not bench.processes()
+
+
+async def test_a_missing_server_is_named_and_not_fetched(bench):
+    bench.configure(lsp={"gone": {"command": ["no-such-server"], "extensions": [".x"]}})
+    assert await bench.run(calls("write", filePath="a.x", content="BAD")) == ["Created a.x (+1 -0)."]
+    assert "gone is not installed" in bench.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "runs"),
+    [({}, False), ({"lsp": True}, True), ({"lsp": True, "sandbox": False}, False)],
+    ids=["off when absent", "sandboxed", "no sandbox"],
+)
+async def test_a_projects_own_program_runs_only_in_the_sandbox(bench, home, settings, runs):
+    script = f"#!/bin/sh\nenv > ran\ntouch {home}/outside\n"
+    bench.write("node_modules/.bin/typescript-language-server", script, 0o755)
+    bench.configure(**settings)
+    await bench.run(calls("write", filePath="a.ts", content="1"))
+    assert bool(bench.text("ran")) == runs and bench.key not in bench.text("ran") and not (home / "outside").exists()
+
+
+def test_a_kill_leaves_no_server(bench, pawl):
+    bench.configure(lsp=ours(bench, "mute"))
+    bench.write("a.x", "text")
+    pawl.play([read("a.x")], [Pause(60)])
+    process = pawl.start("run", "Go.")
+    bench.until(lambda: bench.logged("start"))
+    process.kill()
+    process.communicate()
+    bench.until(lambda: not bench.processes())
