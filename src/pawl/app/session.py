@@ -47,7 +47,9 @@ class AgentSession(Session):
         gate, compaction = Gate(self.guard, options.approver, auto=options.auto), project.config.compaction
         gate.forgiving = project.config.experimental.continue_loop_on_deny
         processor = Processor(recorder=recorder, gate=gate, snapshots=self.snapshots)
-        tolerance = Tolerance(options.max_retries, compaction.auto, compaction.prune)
+        tolerance = Tolerance(
+            options.max_retries, compaction.auto, compaction.prune, max(project.config.tool_output.max_bytes, 2_000)
+        )
         rig = Rig(
             models=self._equip,
             shelf=self.shelf,
@@ -69,7 +71,7 @@ class AgentSession(Session):
 
     def use_model(self, model: str | Model, variant: str | None = None) -> None:
         """From the next run on."""
-        self._model = self.project.model(model, variant) if isinstance(model, str) else model
+        self._model = self.project.model(model, variant, self.agent) if isinstance(model, str) else model
 
     def use_agent(self, name: str) -> None:
         """Its rules hold at once, and the model hears of it with the next prompt."""
@@ -100,8 +102,8 @@ class AgentSession(Session):
             return asked
         if not asked and (last := self.transcript.facts.model):
             with suppress(ConfigError):
-                return self.project.model(last, variant)
-        return self.project.model(asked, variant)
+                return self.project.model(last, variant, self.agent)
+        return self.project.model(asked, variant, self.agent)
 
     def _equip(self) -> list[Model]:
         """Gives the processor its tools, which depend on the model, and returns the models for a run."""

@@ -41,8 +41,8 @@ class Project:
         passed = self.config.sandbox.env
         return {name: value for name, value in self.env.items() if name in passed or not is_secret(name, value)}
 
-    def model(self, name: str | None, variant: str | None = None) -> Model:
-        return providers.resolve_model(name, self.config, self.env, variant)
+    def model(self, name: str | None, variant: str | None = None, agent: AgentConfig | None = None) -> Model:
+        return providers.resolve_model(name, self.config, self.env, variant, agent)
 
     def agent(self, name: str | None) -> AgentConfig:
         name = name or self.config.default_agent

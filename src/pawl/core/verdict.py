@@ -47,6 +47,7 @@ class Tolerance(Value, frozen=True):
     max_retries: int = MAX_RETRIES
     compact: bool = True
     prune: bool = False
+    result_bytes: int = 51_200  # The most that one call's output may take, in a window that has room for it.
 
 
 def decide(transcript: Transcript, window: Window, tolerance: Tolerance) -> Verdict:

@@ -9,7 +9,6 @@ from pawl.core.parts import Attachment, Call, Part, Reasoning, Text, Value
 BYTES_PER_TOKEN = 3  # For text that no provider has counted yet. Prose takes four; code and CJK take about three.
 FRAMING = 48  # Bytes that a protocol puts around a message.
 IMAGE = 1_600 * BYTES_PER_TOKEN
-MAX_OUTPUT_BYTES = 51_200
 
 
 class Window(Value, frozen=True):
@@ -34,7 +33,7 @@ class Window(Value, frozen=True):
     @property
     def result_limit(self) -> int:
         """The most bytes that one call's output may take."""
-        return min(MAX_OUTPUT_BYTES, self.context * BYTES_PER_TOKEN // 5)
+        return self.context * BYTES_PER_TOKEN // 5
 
 
 def size(text: str) -> int:

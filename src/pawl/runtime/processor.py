@@ -51,7 +51,8 @@ class Processor:
     async def process(self, events: AsyncIterable[StreamEvent]) -> Verdict:
         """Cancel it to interrupt: what was done is kept, and the step is settled before the cancellation goes on."""
         window = self.real_window
-        calls = Scheduler(self.recorder, self.toolbox, self.gate, self.changes, window.result_limit)
+        limit = min(window.result_limit, self.tolerance.result_bytes)
+        calls = Scheduler(self.recorder, self.toolbox, self.gate, self.changes, limit)
         attempt = Attempt(self.recorder, calls, window.context)
         try:
             ending = await attempt.consume(events)

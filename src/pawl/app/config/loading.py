@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import msgspec
@@ -27,6 +28,14 @@ from pawl.core.errors import ConfigError
 from pawl.core.rules import Rule
 
 _INTERNAL_AGENTS = ("title", "summary", "compaction")  # opencode's. pawl does these jobs without an agent.
+# Valid in opencode, and of no effect here: the rules read Bash alone, and sizes follow from the window.
+_INERT = (
+    "shell",
+    "tool_output.max_lines",
+    "compaction.reserved",
+    "compaction.tail_turns",
+    "compaction.preserve_recent_tokens",
+)
 
 
 def load_config(directory: Path, env: Mapping[str, str]) -> Config:
@@ -87,6 +96,10 @@ class Loading:
         sources, gate, notices = self._sources, self._gate, self._notices
         merged = combined(self.layers)
         settings = msgspec.convert(merged, Settings)
+        for layer, key in product(self.layers, _INERT):
+            section, _, name = key.rpartition(".")
+            if name in (layer.settings.get(section, {}) if section else layer.settings):
+                notices.ignored(layer.source, key)
         ordering = Ordering(self.layers)
         agents = self._agents(settings, ordering)
         skill_folders = [Path(os.path.normpath(self.directory / os.path.expanduser(p))) for p in settings.skills.paths]

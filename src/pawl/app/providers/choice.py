@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 
-from pawl.app.config import Config, ProviderConfig
+from pawl.app.config import AgentConfig, Config, ProviderConfig
 from pawl.app.providers.endpoints import ANY_MODEL, endpoint_for, given_base
 from pawl.app.providers.keys import keys_of
 from pawl.app.providers.table import ALIASES, PROVIDERS, Known
@@ -15,7 +15,13 @@ from pawl.ports import Model
 PROVIDER_VARIABLES = ("PAWL_PROVIDER", "OPENCODE_PROVIDER")
 
 
-def resolve_model(name: str | None, config: Config, env: Mapping[str, str], variant: str | None = None) -> Model:
+def resolve_model(
+    name: str | None,
+    config: Config,
+    env: Mapping[str, str],
+    variant: str | None = None,
+    agent: AgentConfig | None = None,
+) -> Model:
     """Contacts nothing. Raises `ConfigError`."""
     providers = _Providers(config, env)
     id, model = providers.choose((name or "").strip() or providers.configured_model())
@@ -24,7 +30,7 @@ def resolve_model(name: str | None, config: Config, env: Mapping[str, str], vari
     model = model or providers.default_model(id)
     if not providers.allows(id, model):
         raise ConfigError(f"`{id}/{model}` is ruled out by that provider's `whitelist` or `blacklist` in the config.")
-    return RemoteModel(endpoint_for(id, model, config, env, variant))
+    return RemoteModel(endpoint_for(id, model, config, env, variant, agent))
 
 
 async def list_models(config: Config, env: Mapping[str, str]) -> list[str]:

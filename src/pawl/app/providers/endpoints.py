@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from pawl.app.config import Config, ModelConfig, ProviderConfig
+from pawl.app.config import AgentConfig, Config, ModelConfig, ProviderConfig
 from pawl.app.config.schema import Interleaved, Prices
 from pawl.app.providers.clouds import CLOUDS
 from pawl.app.providers.keys import keys_of, variables_of
@@ -28,12 +28,19 @@ def given_base(id: str, config: Config, env: Mapping[str, str]) -> str:
     return _base(id, config.provider.get(id, ProviderConfig()), ModelConfig(), env)[0]
 
 
-def endpoint_for(id: str, name: str, config: Config, env: Mapping[str, str], variant: str | None = None) -> Endpoint:
+def endpoint_for(
+    id: str,
+    name: str,
+    config: Config,
+    env: Mapping[str, str],
+    variant: str | None = None,
+    agent: AgentConfig | None = None,
+) -> Endpoint:
     provider = config.provider.get(id, ProviderConfig())
     model = provider.models.get(name, ModelConfig())
     endpoint = _routed(id, name, provider, model, env)
     endpoint = _keyed(endpoint, config, env)
-    effort, options = tuning(endpoint.name, model, endpoint.protocol, variant)
+    effort, options = tuning(endpoint.name, model, endpoint.protocol, variant, agent or AgentConfig())
     known = PROVIDERS.get(endpoint.dialect, Known())
     return replace(
         endpoint,
