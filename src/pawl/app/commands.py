@@ -37,6 +37,8 @@ async def run_command(
         assignment = asdict(Assignment(command.description or name, prompt.whole, agent.name, command=name))
         typed = Prompt(f"/{name} {arguments}".strip(), prompt.attachments)
         return await session.call(typed, Task.name, assignment, then=RELAY)
+    if session.agent.read_only and not agent.read_only:
+        raise PawlError(f"/{name} runs as `{agent.name}`, which can change files. Leave `{session.agent.name}` first.")
     with _borrowing(session, command):
         return await session.run(await _expanded(session, command.template, arguments, files))
 

@@ -1,6 +1,6 @@
 """Skills: the system prompt lists them, and the `skill` tool loads one."""
 
-from functools import cached_property, partial
+from functools import partial
 
 from pawl.app.config import Skill, skill_body
 from pawl.app.features.base import Feature
@@ -13,7 +13,7 @@ MAX_LISTING = 24_000  # Characters of description, shared among the skills.
 
 
 class Skills(Feature):
-    @cached_property
+    @property
     def _offered(self) -> list[Skill]:
         skills, judge = self.session.project.config.skill.values(), self.session.guard.judge
         return [skill for skill in skills if judge([Need("skill", skill.name)]).action != "deny"]
@@ -26,6 +26,7 @@ class Skills(Feature):
     def sections(self) -> list[str]:
         if not isinstance(self.session.processor.toolbox.tools.get("skill"), LoadSkill):
             return []
-        share = MAX_LISTING // len(self._offered)
-        lines = (f"- {skill.name}: {' '.join(skill.description.split())[:share]}" for skill in self._offered)
+        skills = self._offered
+        share = MAX_LISTING // len(skills)
+        lines = (f"- {skill.name}: {' '.join(skill.description.split())[:share]}" for skill in skills)
         return ["\n".join(["Skills, for the `skill` tool:", *lines])]

@@ -1,8 +1,7 @@
 """Runs one session's children side by side, under its rules and its budget."""
 
 import asyncio
-from collections import deque
-from collections.abc import Callable
+from functools import partial
 from hashlib import sha256
 from typing import Literal
 
@@ -14,53 +13,23 @@ from pawl.app.features.subagents import Subagents
 from pawl.app.options import Options
 from pawl.app.session import AgentSession, opened
 from pawl.app.subagents.changes import adopt_changes
-from pawl.core.calls import CallMoved
+from pawl.app.subagents.errand import Errand
 from pawl.core.entries import Stopped
 from pawl.core.errors import PawlError, SessionBusy, ToolFailure
 from pawl.core.events import Event
-from pawl.core.messages import Prompt
+from pawl.core.messages import Prompt, Result
 from pawl.core.rules import Rule
 from pawl.ports import Context, Output
 from pawl.runtime.budget import Limits
 from pawl.tools.task import Assignment
 
 MAX_RUNNING = 8  # For each parent. The rest wait their turn.
-SHOWN_CALLS = 5
 HALTING: dict[str, Literal["rejected", "looped"]] = {"blocked": "rejected", "loop": "looped"}  # They stop the parent.
 
 
 def child_id(parent: str, key: str) -> str:
     """The session that a `task` call creates. It follows from the call, so it is known at once, and after a crash."""
     return parent[:16] + sha256(f"{parent} {key}".encode()).hexdigest()[:14]
-
-
-class Errand:
-    """One run of one child. With no prompt, the child goes on with the run that was stopped."""
-
-    def __init__(self, parent: str, key: str, assignment: Assignment) -> None:
-        self.key, self.assignment = key, assignment
-        self.id = assignment.task_id or child_id(parent, key)
-        self.prompt: Prompt | None = Prompt(assignment.prompt)
-        self.progress: Callable[[str], None] = lambda text: None
-        self.child: AgentSession | None = None
-        self.interrupted = False
-        self._calls: deque[str] = deque(maxlen=SHOWN_CALLS)
-
-    def interrupt(self) -> None:
-        self.interrupted = True
-        if self.child:
-            self.child.interrupt()
-
-    def hear(self, event: Event) -> None:
-        if isinstance(event, CallMoved) and event.state == "running":
-            self._calls.append(" ".join(f"{event.name} {event.title[:200]}".split()))
-            self.progress("\n".join(self._calls))
-
-    def report(self, stopped: Stopped) -> str:
-        if stopped.reason == "done":
-            return f"{stopped.text}\n\n[task_id: {self.id}]"
-        ending = f"The task `{self.assignment.description}` stopped unfinished ({stopped.reason}). {stopped.text}"
-        return f"{ending.strip()}\n[What it did so far stands. To go on with it, use task_id: {self.id}]"
 
 
 class Children:
@@ -71,7 +40,8 @@ class Children:
         self._finished: dict[str, str] = {}  # The keys of the calls whose changes are not adopted yet, by child.
 
     async def delegate(self, assignment: Assignment, context: Context) -> Output:
-        parent, errand = self.parent, Errand(self.parent.id, context.key, assignment)
+        parent = self.parent
+        errand = Errand(context.key, assignment, child_id(parent.id, context.key))
         self._check(assignment)
         if self._command(assignment):
             given = next(message for message in reversed(parent.transcript.history) if isinstance(message, Prompt))
@@ -146,28 +116,37 @@ class Children:
     async def _conduct(self, errand: Errand) -> Stopped:
         try:
             async with self._slots:
-                stopped = Stopped("interrupted") if errand.interrupted else await self._run_child(errand)
+                return Stopped("interrupted") if errand.interrupted else await self._run_child(errand)
         except SessionBusy:
             return Stopped("error", "It is at work already. Send it one call at a time.")
         except PawlError as error:
             return Stopped("error", str(error))
-        if stopped.reason == "blocked":  # The user has said no, and should not have to say it to each.
-            for other in self._running:
-                other.interrupt()
-        return stopped
 
     async def _run_child(self, errand: Errand) -> Stopped:
-        store, options = self.parent.store, self._options(errand.assignment)
+        store, options = self.parent.store, self._options(errand)
         async with opened(store, store.open(errand.id), self.parent.project, options) as errand.child:
             child = errand.child
             next(feature for feature in child.features if isinstance(feature, Subagents)).siblings = self
             self.bind(child)
-            child.listen(errand.hear)
+            child.listen(errand.show)
+            child.listen(partial(self._hear, errand))
             return Stopped("interrupted") if errand.interrupted else await child.run(errand.prompt)
 
-    def _options(self, assignment: Assignment) -> Options:
+    def _hear(self, errand: Errand, event: Event) -> None:
+        if isinstance(event, Result) and event.outcome == "rejected":
+            self._interrupt_all_but(errand.id)
+
+    def _interrupt_all_but(self, child: str) -> None:
+        """The user has said no, and need not say it to each. The child and those above it stop for that reason."""
+        for errand in self._running:
+            if errand.id != child:
+                errand.interrupt()
+        if above := self._feature.siblings:
+            above._interrupt_all_but(self.parent.id)
+
+    def _options(self, errand: Errand) -> Options:
         """The parent's time limit needs no share: it interrupts the children."""
-        parent = self.parent
+        parent, assignment, approver = self.parent, errand.assignment, self._feature.gate.approver
         choosers = (self._command(assignment), parent.project.agent(assignment.subagent_type))
         chooser = next((chooser for chooser in choosers if chooser and chooser.model), None)
         return replace(
@@ -175,7 +154,7 @@ class Children:
             agent=assignment.subagent_type,
             model=chooser.model if chooser else parent.model,
             variant=chooser.variant if chooser else None,
-            approver=self._feature.gate.approver,
+            approver=partial(errand.ask, approver) if approver else None,
             limits=Limits(),
             shared_budget=parent.loop.budget if parent.loop else None,
         )

@@ -13,7 +13,8 @@ import msgspec
 from pawl.app.options import Options
 from pawl.app.session import AgentSession, opened
 from pawl.app.subagents.changes import adopt_changes
-from pawl.app.subagents.children import HALTING, Children, Errand
+from pawl.app.subagents.children import HALTING, Children, child_id
+from pawl.app.subagents.errand import Errand
 from pawl.core.entries import Entry, Queued, Stopped
 from pawl.core.errors import SessionBusy
 from pawl.core.messages import Note, Prompt, Result, Step
@@ -78,7 +79,8 @@ def _errands(parent: AgentSession, step: Step) -> Iterator[tuple[Errand, Result]
     for call, result in zip(step.reply.calls, step.results, strict=True):
         if call.name.lower() == Task.name and result.started:
             with suppress(msgspec.DecodeError):  # A program may have a tool of its own by this name.
-                errand = Errand(parent.id, call.key, msgspec.json.decode(call.arguments, type=Assignment))
+                assignment = msgspec.json.decode(call.arguments, type=Assignment)
+                errand = Errand(call.key, assignment, child_id(parent.id, call.key))
                 if errand.id in own:
                     yield errand, result
 

@@ -49,7 +49,7 @@ class Flags(Struct, frozen=True, kw_only=True):
             ctx.fail("-u and -p are for the server that --attach names. A prompt needs no flag.")
         for name in ("max_steps", "max_cost", "max_time", "max_retries", "schema", "trace") if self.attach else ():
             if ctx.get_parameter_source(name) != click.core.ParameterSource.DEFAULT:
-                ctx.fail(f"--{name.replace('_', '-')} cannot be sent to a server. Leave it out, or --attach.")
+                ctx.fail(f"--{name.replace('_', '-')} cannot be sent to a server. Drop it, or drop --attach.")
 
 
 def _ignored(name: str, why: str, *, is_flag: bool = False) -> click.Option:
@@ -78,7 +78,7 @@ FOREIGN: list[click.Parameter] = [
 
 _PATH = click.Path(readable=False, path_type=Path)  # Checked later: it starts from --dir, or is on the server.
 
-flags = options.together(
+run_options = options.together(
     click.argument("words", metavar="[PROMPT]...", nargs=-1),
     click.option("-f", "--file", "files", type=_PATH, multiple=True, help="Attach a text, image or PDF. Repeatable."),
     click.option(
@@ -100,6 +100,6 @@ flags = options.together(
     click.option("--thinking", is_flag=True, help="Show the model's reasoning."),
     click.option("--trace", is_flag=True, help="Print each wire event, processor event, call transition and verdict."),
     click.option("--attach", metavar="URL", help="Have a running `pawl serve` do the work."),
-    click.option("-u", "--username", metavar="NAME", help="For --attach. Default: $OPENCODE_SERVER_USERNAME."),
-    click.option("-p", "--password", metavar="WORD", help="For --attach. Default: $OPENCODE_SERVER_PASSWORD."),
+    click.option("-u", "--username", metavar="NAME", help="For --attach. Default: $PAWL_SERVER_USERNAME."),
+    click.option("-p", "--password", metavar="WORD", help="For --attach. Default: $PAWL_SERVER_PASSWORD."),
 )

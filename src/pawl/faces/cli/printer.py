@@ -1,7 +1,6 @@
 """Shows a run: the model's words on standard output, and all else on standard error."""
 
 import asyncio
-import shutil
 
 from pawl.core.calls import CallMoved
 from pawl.core.entries import Compacted, Stopped, Switched
@@ -87,6 +86,8 @@ class Printer(CallPrinter):
                 super().__call__(event)
 
     def _count_down(self, event: Retrying, left: float) -> None:
+        import shutil
+
         line = describe.retrying(event, left)[-shutil.get_terminal_size().columns + 1 :]
         self._outbox.err(CLEAR_LINE + line, "yellow", end="")
         self._countdown = asyncio.get_running_loop().call_later(1, self._count_down, event, max(left - 1, 0))

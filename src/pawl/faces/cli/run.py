@@ -1,7 +1,7 @@
 """`pawl run`."""
 
 import asyncio
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +13,14 @@ from pawl.core.entries import Stopped
 from pawl.core.errors import PawlError
 from pawl.faces.cli import stdin
 from pawl.faces.cli.asking import TerminalApprover, person_is_there
-from pawl.faces.cli.flags import FOREIGN, Flags, flags
-from pawl.faces.cli.options import POSITIVE
+from pawl.faces.cli.flags import FOREIGN, Flags, run_options
 from pawl.faces.cli.outbox import Outbox
-from pawl.faces.cli.watching import Display, watch
+from pawl.faces.cli.watching import Display
 from pawl.faces.describe import EXIT_CODES
-
-__all__ = ["POSITIVE", "run", "watch"]
 
 
 @click.command(params=FOREIGN)
-@flags
+@run_options
 @click.pass_context
 def run(ctx: click.Context, /, **given: Any) -> None:
     """Do a task. The answer goes to standard output, and progress to standard error.
@@ -83,7 +80,7 @@ async def _carry_out(
             from pawl.app.structured import json_answers, read_schema
 
             stack.enter_context(json_answers(session, read_schema(folder / flags.schema)))
-        with stdin.forwarding(session.steer) if silent_pipe else ExitStack():
+        with stdin.forwarding(session.steer) if silent_pipe else nullcontext():
             stopped = await _turn(session, flags.command, prompt, [folder / file.expanduser() for file in flags.files])
         while stopped.reason == "done" and session.transcript.facts.queue:  # It came at the last moment.
             stopped = await session.run()

@@ -1,7 +1,7 @@
 """Shows a session and its subagents, and lets a signal interrupt it."""
 
 import asyncio
-import signal
+from functools import partial
 
 from msgspec import Struct
 
@@ -9,6 +9,7 @@ from pawl.app.features.base import Feature
 from pawl.app.session import AgentSession
 from pawl.faces.cli.outbox import Outbox
 from pawl.faces.cli.printer import CallPrinter, Printer
+from pawl.faces.cli.signals import on_signal
 from pawl.faces.text import one_line, printable
 from pawl.runtime.recorder import Listener
 
@@ -39,7 +40,7 @@ class Display(Struct):
             session.listen(CallPrinter(self.outbox).warn)
         else:
             session.listen(Printer(self.outbox, thinking=self.thinking, words=self.words))
-        _hear_signals(session)
+        on_signal(partial(_interrupt, session, asyncio.current_task()))
 
     def feature(self, session: AgentSession) -> Feature:
         """For `Options.features`. A session that opens after the watched one is a subagent's."""
@@ -52,19 +53,7 @@ class Display(Struct):
         return Feature(session)
 
 
-def watch(session: AgentSession, outbox: Outbox, *, trace: bool = False) -> None:
-    Display(outbox, trace=trace).watch(session)
-
-
-def _hear_signals(session: AgentSession) -> None:
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-
-    def interrupt(number: signal.Signals) -> None:
-        session.interrupt()
-        if task and not session.loop:  # The prompt is still being made, perhaps by a template's shell command.
-            task.cancel()
-        signal.signal(number, signal.SIG_DFL)  # A second one ends pawl at once, which the journal survives too.
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # `nohup` keeps its meaning.
-            loop.add_signal_handler(number, interrupt, number)
+def _interrupt(session: AgentSession, task: "asyncio.Task[object] | None") -> None:
+    session.interrupt()
+    if task and not session.loop:  # The prompt is still being made, perhaps by a template's shell command.
+        task.cancel()

@@ -26,7 +26,7 @@ def target_of(url: str, base: str = "") -> Target:
     """Raises `ToolFailure`. The URL is built anew from its parts, so no parser can find another host in it."""
     try:
         url = urljoin(base, url.strip())
-        parts = urlsplit(url if "://" in url else f"https://{url}")
+        parts = urlsplit(url if re.match(r"\w+://", url) else f"https://{url}")
         if parts.scheme not in PORTS:
             raise ValueError("only http and https can be fetched")
         if len(url) > MAX_URL:

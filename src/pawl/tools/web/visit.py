@@ -47,7 +47,8 @@ class Visit:
         try:
             async with asyncio.timeout(self._seconds):
                 response = await self._follow()
-                return await in_thread(partial(output_of, response, self._form, self._first.url))  # type: ignore[no-any-return]
+                output: Output = await in_thread(partial(output_of, response, self._form, self._first.url))
+                return output
         except TimeoutError:
             raise ToolFailure(f"{self._first.url} did not come within {self._seconds:g} s.") from None
 
@@ -88,11 +89,11 @@ class Visit:
             raise ToolFailure(f"The host {target.host} was not found. Check its spelling, or the network may be down.")
         curl = prepare(target.url, {"accept": ACCEPT[self._form]})
         curl.setopt(pycurl.ACCEPT_ENCODING, "")  # All that libcurl can unpack.
-        curl.setopt(pycurl.MAXFILESIZE, MAX_BYTES)
+        curl.setopt(pycurl.MAXFILESIZE, 2 * MAX_BYTES)  # For a burst that unpacks faster than `_receive` counts it.
         curl.setopt(pycurl.PROXY, proxy)
         curl.setopt(pycurl.NOPROXY, "")
-        if addresses:
-            curl.setopt(pycurl.RESOLVE, [f"*:{target.port}:{','.join(map(bracketed, addresses))}"] * (not proxy))
+        if not proxy:
+            curl.setopt(pycurl.RESOLVE, [f"*:{target.port}:{','.join(map(bracketed, addresses))}"])
         # A pool of its own, because a pool shares its addresses and connections among all of its requests.
         async with aclosing(pycurl.AsyncCurlMulti()) as pool:
             with closing(Exchange(pool, curl)) as exchange:
@@ -108,7 +109,7 @@ class Visit:
         while not (exchange.status in REDIRECTS and location) and (data := await exchange.read(deadline)):
             body += data
             if len(body) > MAX_BYTES:
-                raise TransportError("Maximum file size exceeded")
+                raise ToolFailure(f"{target.url} is over {MAX_BYTES // 10**6} MB. Download it in the shell instead.")
         return Response(target.url, exchange.status, exchange.headers.get("content-type", ""), location, bytes(body))
 
 
