@@ -1,9 +1,13 @@
 """What a stored reply cost. It takes no key, and contacts nothing."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from pawl.app.account import tokens_in
 from pawl.app.providers.endpoints import endpoint_for
 from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError
@@ -11,10 +15,37 @@ from pawl.core.parts import Usage
 from pawl.models import prices
 from pawl.models.endpoint import Endpoint
 
+BAND = 1_000  # Rates change with a request's size, but only at whole thousands of tokens.
+BILLED = ("input", "output", "cache_read", "cache_write")
+
 
 def price(project: Project, model_name: str, usage: Usage) -> float | None:
     """Dollars, if known. The first list price takes a quarter of a second to load."""
     return prices.price(usage, _endpoint(project, model_name))
+
+
+def total_price(project: Project, model_name: str, usages: Iterable[Usage]) -> float | None:
+    """The sum of the known prices, or None if none is. Requests of one size are priced together, by their mean."""
+    known: list[float] = []
+    bands: dict[int, list[Usage]] = defaultdict(list)
+    for usage in usages:
+        if usage.cost is None:
+            bands[(tokens_in(usage) - 1) // BAND].append(usage)
+        else:
+            known.append(usage.cost)
+    for band in bands.values():
+        mean = replace(Usage(), **{name: sum(getattr(usage, name) for usage in band) / len(band) for name in BILLED})
+        if (each := price(project, model_name, mean)) is not None:
+            known.append(each * len(band))
+    return sum(known) if known else None
+
+
+def project_at(directory: str, otherwise: Project) -> Project:
+    """Whose rates hold for a stored session: its own folder's, if that is still there and its config can be read."""
+    try:
+        return otherwise if directory == str(otherwise.directory) else Project(Path(directory), otherwise.env)
+    except ConfigError:
+        return otherwise
 
 
 @lru_cache(maxsize=64)

@@ -1,0 +1,33 @@
+"""The diff of each single change, from the snapshots."""
+
+import os
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from pawl.app.sessions import snapshot_folder
+from pawl.app.wiring import Project
+from pawl.core.entries import FileChange
+from pawl.ports import FileDiff
+from pawl.runtime.recorder import Recorder
+from pawl.snapshots import ProjectSnapshots
+
+
+async def patches(project: Project, changes: Iterable[FileChange]) -> dict[FileChange, FileDiff]:
+    """A patch is hunks alone, or words that say why there are none. Folders are left out, and keys are hidden."""
+    distinct = list(dict.fromkeys(changes))
+    # Under a name of its own no change is joined to another, and so one run of Git serves them all.
+    numbered = [replace(change, path=str(number)) for number, change in enumerate(distinct)]
+    mask, found = Recorder(secrets=project.secrets).mask, {}
+    for diff in await ProjectSnapshots(project.root, snapshot_folder()).diff(numbered) if numbered else ():
+        change = distinct[int(diff.path)]
+        name = change.path.removeprefix(os.path.join(project.directory, ""))
+        found[change] = replace(diff, path=name, patch=mask(_hunks(diff.patch)))
+    return found
+
+
+def _hunks(patch: str) -> str:
+    head, at, hunks = patch.partition("\n@@")
+    if at:
+        return f"@@{hunks}"
+    return "A binary file." if "\nBinary files " in head else head.partition("\n")[2]
