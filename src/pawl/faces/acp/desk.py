@@ -1,0 +1,110 @@
+"""The sessions that one editor has open."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import acp
+from acp import schema as s
+
+from pawl.app.agent import Agent
+from pawl.app.providers import list_models
+from pawl.app.wiring import Project
+from pawl.core.errors import SessionNotFound
+from pawl.faces.acp import turns
+from pawl.faces.acp.conversation import Conversation
+from pawl.faces.acp.outbox import Update
+from pawl.faces.acp.replay import replay
+from pawl.faces.acp.servers import McpServer, with_servers
+from pawl.faces.report.family import family
+from pawl.ports import Store
+
+MODELS_PATIENCE = 1.0  # Seconds. Providers that take longer to list their models are heard of in an update.
+
+
+class Desk:
+    def __init__(self, client: acp.Client, store: Store) -> None:
+        self._client, self._store = client, store
+        self.editor = s.ClientCapabilities()
+        self._open: dict[str, tuple[Conversation, asyncio.Task[None]]] = {}
+        self._models: dict[Path, asyncio.Task[list[str]]] = {}
+
+    def __getitem__(self, id: str) -> Conversation:
+        if id not in self._open:
+            raise SessionNotFound(f"Session {id} is not open. Load it, or start a new one.")
+        return self._open[id][0]
+
+    async def open(self, cwd: Path, servers: Sequence[McpServer], id: str = "", *, shown: bool = False) -> Conversation:
+        """A new session, or a stored one. That goes on in its own folder, if the folder is still there."""
+        await self.close(id)
+        project = Project(own if id and (own := Path(self._store.info(id).directory)).is_dir() else cwd)
+        conversation = Conversation(
+            self._client, takes_notices=bool(self.editor.session and self.editor.session.notices)
+        )
+        agent = Agent(
+            directory=project.directory,
+            config=with_servers(project.config, servers),
+            store=self._store,
+            approver=conversation.approve,
+            asker=conversation.ask if self.editor.elicitation and self.editor.elicitation.form else None,
+            features=[conversation.join],
+        )
+        ready: asyncio.Future[None] = asyncio.Future()
+        holder = asyncio.create_task(conversation.hold(agent, id or None, ready))
+        try:
+            await asyncio.wait([ready, holder], return_when=asyncio.FIRST_COMPLETED)
+            if holder.done():
+                holder.result()
+            await self._introduce(conversation, stored=bool(id), shown=shown)
+        except BaseException:
+            conversation.leave()
+            await asyncio.wait([holder])
+            raise
+        self._open[conversation.session.id] = conversation, holder
+        return conversation
+
+    async def close(self, id: str) -> None:
+        if id in self._open:
+            conversation, holder = self._open[id]
+            conversation.leave()
+            await asyncio.wait([holder])
+            self._open.pop(id, None)
+
+    async def clear(self) -> None:
+        await asyncio.gather(*map(self.close, list(self._open)))
+
+    async def _introduce(self, conversation: Conversation, *, stored: bool, shown: bool) -> None:
+        session, outbox, choices = conversation.session, conversation.outbox, conversation.choices
+        project = session.project
+        choices.options()  # With no usable model, this is the moment to say so.
+        if project.directory not in self._models:
+            self._models[project.directory] = asyncio.create_task(list_models(project.config, project.env))
+        if stored:
+            lines = family(self._store, self._store.info(session.id))
+            if shown:
+                await replay(session, lines, outbox)
+            for placed in lines:
+                conversation.meter.charge(placed.line)
+            await outbox.drain()
+        await asyncio.wait([listing := self._models[project.directory]], timeout=MODELS_PATIENCE)
+        outbox.put(partial(_after, asyncio.current_task(), turns.commands(session)))
+        for notice in project.config.notices:
+            outbox.notify(notice)
+        if listing.done():
+            choices.models = listing.result()
+        else:
+            listing.add_done_callback(partial(_offer, conversation))
+
+
+async def _after(request: "asyncio.Task[object] | None", update: Update) -> Update:
+    """An editor drops news of a session whose id it has not been told yet."""
+    if request:
+        await asyncio.wait([request])
+    return update
+
+
+def _offer(conversation: Conversation, listing: "asyncio.Task[list[str]]") -> None:
+    if not listing.cancelled():
+        conversation.choices.models = listing.result()
+        conversation.outbox.put(s.ConfigOptionUpdate(config_options=conversation.choices.options()))
