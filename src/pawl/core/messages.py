@@ -74,6 +74,7 @@ class Result(Timed, frozen=True, tag="result"):
     attachments: tuple[Attachment, ...] = ()
     started: float | None = None
     asked: tuple[float, float] | None = None  # From when to when a person was asked about it.
+    asked_for: str = ""  # The permission that they were first asked for.
 
 
 class Step(Value, frozen=True, tag="step"):

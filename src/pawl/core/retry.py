@@ -1,6 +1,9 @@
 """Which failures are worth another try, and after how long."""
 
-from pawl.core.parts import Failure
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # A command's options import this module, before they need msgspec.
+    from pawl.core.parts import Failure
 
 MAX_RETRIES = 16  # With the delays below, these outlast an outage of about five minutes.
 FIRST_DELAY = 0.5
@@ -8,7 +11,7 @@ LONGEST_DELAY = 30.0
 LONGEST_HINT = 600.0  # A server that asks for more has a spent quota, and the user should hear so now.
 
 
-def may_retry(failure: Failure, tries: int, max_retries: int) -> bool:
+def may_retry(failure: "Failure", tries: int, max_retries: int) -> bool:
     """`tries` counts this step's failures of the same kind, this one included."""
     match failure.kind:
         case "transient":
@@ -21,7 +24,7 @@ def may_retry(failure: Failure, tries: int, max_retries: int) -> bool:
             return False
 
 
-def delay(failure: Failure, tries: int, jitter: float) -> float:
+def delay(failure: "Failure", tries: int, jitter: float) -> float:
     """Seconds to wait. `jitter`, from 0 to 1, keeps clients that failed together from coming back together."""
     if failure.kind in ("reasoning", "attachment"):
         return 0.0

@@ -41,7 +41,7 @@ class Job:
         self.effect: Effect = self.bound.intent.effect if self.bound else "read"
         self.started: float | None = None
         self.asked: tuple[float, float] | None = None
-        self.progress = ""
+        self.asked_for = self.progress = ""
         self.result: Result | None = None
         self.over = asyncio.Event()
 
@@ -168,6 +168,7 @@ class Scheduler:
             raise Refusal("error", describe(error)) from None
         mask = self._recorder.mask
         question = Question(self._recorder.session, job.call.key, job.call.name, mask(job.title), mask(detail), ruling)
+        job.asked_for = job.asked_for or ruling.permission
         since = job.asked[0] if job.asked else time.time()
         try:
             return await approver(question)
@@ -203,17 +204,8 @@ class Scheduler:
         self._halted |= outcome in ("rejected", "looped")
         mask, key = self._recorder.mask, job.call.key
         text = self._toolbox.fit(mask(output.text), self._limit)
-        job.result = Result(
-            key,
-            outcome,
-            text,
-            mask(job.title),
-            output.details,
-            output.attachments,
-            job.started,
-            job.asked,
-            time=time.time(),
-        )
+        shown, times = (mask(job.title), output.details, output.attachments), (job.started, job.asked, job.asked_for)
+        job.result = Result(key, outcome, text, *shown, *times, time=time.time())
         self._move(key, "completed" if outcome == "ok" else "failed", job.title)
         if self._committed.is_set():
             self._recorder.record(job.result)
