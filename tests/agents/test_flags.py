@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 import re
 import signal
 import subprocess
@@ -57,6 +58,22 @@ def test_a_subagent_has_its_own_model_and_its_words_stay_off_standard_output(paw
     else:
         kinds = [line["type"] for line in lines(done) if "step" not in line["type"]]
         assert (kinds, done.stderr) == (["tool_use", "text", "stop"], "")
+
+
+def test_a_subagents_question_names_its_task_on_a_terminal(pawl):
+    pawl.configure(permission={"bash": "ask"})
+    pawl.play(
+        [Call("task", {"description": "Tidy", "prompt": "Touch", "subagent_type": "general"})], [shell("touch a")]
+    )
+    screen, terminal = pty.openpty()
+    process = pawl.start(
+        "run", "Hi", stdin=terminal, stderr=terminal, preexec_fn=lambda: (os.setsid(), open(os.ttyname(0)).close())
+    )
+    shown = b""
+    while b"instead" not in shown:
+        shown += os.read(screen, 4096)
+    os.write(screen, b"n\n")
+    assert (b"[Tidy] bash needs" in shown, process.wait(), (pawl.project / "a").exists()) == (True, 3, False)
 
 
 @pytest.mark.parametrize(

@@ -242,7 +242,7 @@ async def test_an_interrupt_ends_a_grandchilds_command_and_its_changes_are_undon
     assert os.listdir(tmp_path) == []
 
 
-@pytest.mark.parametrize(("prompt", "words"), [(None, "a is done"), ("Stop that", "To go on with it, use task_id")])
+@pytest.mark.parametrize(("prompt", "words"), [(None, "a is done"), ("Stop that", "is unfinished")])
 async def test_an_interrupted_child_goes_on_unless_the_user_has_spoken(agent, cast, prompt, words):
     @tool
     async def stall() -> None:

@@ -50,4 +50,4 @@ async def _read(session: "AgentSession", path: str) -> Output:
     try:
         return await Read(session.files).run(ReadArgs(path), Context(limit=window.result_limit))
     except (ToolFailure, OSError) as error:
-        raise PawlError(f"Cannot attach it: {error}") from None
+        raise PawlError(f"A file cannot be attached. {error}") from None

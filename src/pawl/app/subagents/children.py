@@ -32,6 +32,10 @@ def child_id(parent: str, key: str) -> str:
     return parent[:16] + sha256(f"{parent} {key}".encode()).hexdigest()[:14]
 
 
+def own_ids(parent: AgentSession) -> set[str]:
+    return {info.id for info in parent.store.sessions(parent=parent.id)}
+
+
 class Children:
     def __init__(self, feature: Subagents) -> None:
         self._feature, self.parent, self.depth = feature, feature.session, feature.depth + 1
@@ -77,12 +81,7 @@ class Children:
         agent = project.agent(child.agent.name)
         child.agent = replace(agent, read_only=agent.read_only or parent.guard.read_only)
         kept_back = [Rule(name, "*", "deny", "primary_tools") for name in project.config.experimental.primary_tools]
-        child.guard.rules = [
-            *project.config.rules,
-            *self._agent_rules(agent),
-            *kept_back,
-            *parent.options.rules,
-        ]
+        child.guard.rules = [*project.config.rules, *self._agent_rules(agent), *kept_back, *parent.options.rules]
         child.guard.read_only, child.guard.remembered = child.agent.read_only, parent.guard.remembered
         child.shell.confinement = project.confinement(child.agent)
         gate, parents = child.processor.gate, self._feature.gate
@@ -108,9 +107,7 @@ class Children:
             raise ToolFailure(f"There is no subagent named `{name}`. Use one of: {', '.join(self._feature.offered)}.")
         if not assignment.prompt.strip():
             raise ToolFailure("`prompt` is empty. Say what the subagent should do.")
-        if assignment.task_id and all(
-            info.id != assignment.task_id for info in parent.store.sessions(parent=parent.id)
-        ):
+        if assignment.task_id and assignment.task_id not in own_ids(parent):
             raise ToolFailure(f"This session has no task {assignment.task_id}. Leave `task_id` out to start a new one.")
 
     async def _conduct(self, errand: Errand) -> Stopped:

@@ -45,5 +45,5 @@ class Errand:
     def report(self, stopped: Stopped) -> str:
         if stopped.reason == "done":
             return f"{stopped.text}\n\n[task_id: {self.id}]"
-        ending = f"The task `{self.assignment.description}` stopped unfinished ({stopped.reason}). {stopped.text}"
-        return f"{ending.strip()}\n[What it did so far stands. To go on with it, use task_id: {self.id}]"
+        task, why = self.assignment.description, stopped.text or "It was interrupted."
+        return f"The task `{task}` is unfinished, and what it did so far stands (task_id: {self.id}). {why}"

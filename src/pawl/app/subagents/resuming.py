@@ -13,7 +13,7 @@ import msgspec
 from pawl.app.options import Options
 from pawl.app.session import AgentSession, opened
 from pawl.app.subagents.changes import adopt_changes
-from pawl.app.subagents.children import HALTING, Children, child_id
+from pawl.app.subagents.children import HALTING, Children, child_id, own_ids
 from pawl.app.subagents.errand import Errand
 from pawl.core.entries import Entry, Queued, Stopped
 from pawl.core.errors import SessionBusy
@@ -75,7 +75,7 @@ async def _go_on(children: Children, errand: Errand, result: Result, user_spoke:
 
 def _errands(parent: AgentSession, step: Step) -> Iterator[tuple[Errand, Result]]:
     """The step's tasks that got as far as having a session. Those of a fork's original are not the fork's to run."""
-    own = {info.id for info in parent.store.sessions(parent=parent.id)}
+    own = own_ids(parent)
     for call, result in zip(step.reply.calls, step.results, strict=True):
         if call.name.lower() == Task.name and result.started:
             with suppress(msgspec.DecodeError):  # A program may have a tool of its own by this name.

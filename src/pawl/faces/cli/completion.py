@@ -17,4 +17,5 @@ def completion(ctx: click.Context, shell: str) -> None:
     zsh    pawl completion zsh > "${fpath[1]}/_pawl"
     fish   pawl completion fish > ~/.config/fish/completions/pawl.fish
     """
-    click.echo(SHELLS[shell](ctx.find_root().command, {}, "pawl", "_PAWL_COMPLETE").source())
+    script = SHELLS[shell](ctx.find_root().command, {}, "pawl", "_PAWL_COMPLETE").source()
+    click.echo(script.replace("string split ", "string split -m 2 "))  # Or fish cuts a description at its first comma.
