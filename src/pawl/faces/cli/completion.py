@@ -18,4 +18,4 @@ def completion(ctx: click.Context, shell: str) -> None:
     fish   pawl completion fish > ~/.config/fish/completions/pawl.fish
     """
     script = SHELLS[shell](ctx.find_root().command, {}, "pawl", "_PAWL_COMPLETE").source()
-    click.echo(script.replace("string split ", "string split -m 2 "))  # Or fish cuts a description at its first comma.
+    click.echo(script.replace("string split ", "string split -m 1 "))  # Or fish cuts a description at its first comma.
