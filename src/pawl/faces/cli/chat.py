@@ -12,14 +12,10 @@ from pawl.faces.text import one_line
 
 
 @click.command()
-@click.option("-m", "--model", metavar="[PROVIDER/]MODEL", help="The model to use.")
-@click.option("--variant", metavar="EFFORT", help="How hard the model reasons, such as low or high.")
-@click.option("--agent", metavar="NAME", help="The agent to begin with. `plan` changes nothing.")
-@click.option("-c", "--continue", "latest", is_flag=True, help="Go on with this folder's latest session.")
-@options.session
-@click.option("--fork", is_flag=True, help="Work on a copy of the session that -c or -s names.")
+@options.model_and_agent
+@options.stored
 @options.directory
-@click.option("--auto", is_flag=True, help="Answer yes to every question but doom_loop. A deny still holds.")
+@options.auto
 @click.option("--prompt", default="", metavar="TEXT", help="Send this as the first message.")
 @click.pass_context
 def chat(ctx: click.Context, /, **flags: Any) -> None:

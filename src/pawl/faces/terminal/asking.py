@@ -1,12 +1,12 @@
 """Puts permission questions, and the model's own, to the user. They queue, whichever session they come from."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 
 from pawl.core.enquiry import Enquiry, Query
 from pawl.core.permissions import Answer, Question
+from pawl.faces.terminal.dialogs import Heading
 from pawl.faces.terminal.diffs import diff_rows
 from pawl.faces.terminal.highlight import Highlighter
 from pawl.faces.terminal.lines import Line, fold, hang, paragraphs, safe, wrap
@@ -23,18 +23,15 @@ class Asking:
         """`speaker` names the subagent that has a session, if one does. `printed` hears of a diff in the scrollback."""
         self._screen, self._speaker, self._printed = screen, speaker, printed
         self._turn = asyncio.Lock()
-        self._open = 0
 
     async def approve(self, question: Question) -> Answer:
         screen, ruling = self._screen, question.ruling
         always = [Item("Always allow", ", ".join(ruling.always), "always")] if ruling.always else []
         refusals = [Item("Reject", value="reject"), Item("Reject, and say what to do instead…", value="tell")]
         menu = Menu([Item("Allow once", value="once"), *always, *refusals])
-        async with self._attention():
-            if not (fits := len(_detail(question, screen.width)) <= screen.height // 2 - 8):
-                screen.block(_detail(question, screen.width))
-                self._printed(question)
-            heading, at_once = partial(self._heading, question, fits), False
+        async with self._turn:
+            self._screen.send(BELL)
+            heading, at_once = self._heading_of(question), False
             while True:
                 chosen = await screen.dialogs.ask(heading, menu, at_once=at_once)
                 match chosen.value if chosen else "reject":
@@ -46,7 +43,8 @@ class Asking:
 
     async def ask(self, enquiry: Enquiry) -> list[list[str]] | None:
         answers: list[list[str]] = []
-        async with self._attention():
+        async with self._turn:
+            self._screen.send(BELL)
             for query in enquiry.queries:
                 place = f"{len(answers) + 1} of {len(enquiry.queries)}" if enquiry.queries[1:] else ""
                 title = " · ".join(filter(None, [query.header or "Question", place]))
@@ -56,7 +54,7 @@ class Asking:
         return answers
 
     async def _query(self, query: Query, session: str, title: str, at_once: bool) -> list[str] | None:
-        def heading(width: int) -> list[Line]:
+        def heading(width: int, room: int) -> list[Line]:
             return [*self._title(title, session, width), *paragraphs("", query.question, width)]
 
         menu, ticked = Menu(), dict.fromkeys((option.label for option in query.options), False)
@@ -81,31 +79,27 @@ class Asking:
             else:
                 return [chosen.value]
 
-    @asynccontextmanager
-    async def _attention(self) -> AsyncIterator[None]:
-        self._open += 1
-        self._screen.refresh()
-        try:
-            async with self._turn:
-                self._screen.send(BELL)
-                yield
-        finally:
-            self._open -= 1
-
-    def _heading(self, question: Question, fits: bool, width: int) -> list[Line]:
-        ruling = question.ruling
+    def _heading_of(self, question: Question) -> Heading:
+        ruling, detail, printed = question.ruling, cache(partial(_detail, question)), False
         title = f"Allow {question.tool}{' again' * (ruling.permission == 'doom_loop')}?"
-        elsewhere = [[("", f"  {one_line(question.title, width // 2)}"), ("muted", " (all of it is above)")]]
-        return [
-            *self._title(title, question.session, width),
-            *(_detail(question, width) if fits else elsewhere),
-            *paragraphs("muted", f"{ruling.reason} Permission: {ruling.permission}.".strip(), width),
-        ]
+        reason = f"{ruling.reason} Permission: {ruling.permission}.".strip()
+
+        def heading(width: int, room: int) -> list[Line]:
+            """What does not fit the screen goes to the scrollback, so all of it can always be read."""
+            nonlocal printed
+            top, bottom = self._title(title, question.session, width), [[], *paragraphs("", reason, width)]
+            if not printed and len(top) + len(detail(width)) + len(bottom) > room:
+                self._screen.block(detail(width))
+                self._printed(question)
+                printed = True
+            above = [[("", f"  {one_line(question.title, width // 2)}"), ("muted", " (all of it is above)")]]
+            return [*top, *(above if printed else detail(width)), *bottom]
+
+        return heading
 
     def _title(self, title: str, session: str, width: int) -> list[Line]:
         speaker = self._speaker(session)
-        notes = [f"asked by {speaker}"] * bool(speaker) + [f"{self._open - 1} more waiting"] * (self._open > 1)
-        return wrap([("warning bold", title), *(("muted", f" · {note}") for note in notes)], width)
+        return wrap([("warning bold", title), ("muted", f" · asked by {speaker}" * bool(speaker))], width)
 
 
 def _detail(question: Question, width: int) -> list[Line]:

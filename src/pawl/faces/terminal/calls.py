@@ -36,6 +36,13 @@ class Running:
         return [heading, *(clip([*MARGIN, ("muted", line)], width) for line in _lines(self.output)[-TAIL:])]
 
 
+def live(calls: list[Running], width: int) -> list[Line]:
+    """Those that have not started share one row, so that they cannot push the others off the screen."""
+    waiting = [call.name for call in calls if call.state == "pending"]
+    rows = [row for call in calls if call.state != "pending" for row in call.rows(width)]
+    return [*rows, [("muted", f"· {', '.join(waiting)}")]] if waiting else rows
+
+
 def spinner() -> str:
     return SPINNER[int(time.time() * 10) % len(SPINNER)]
 
@@ -48,15 +55,15 @@ def since(moment: float) -> str:
 def finished(call: Running, result: Result, width: int, *, whole: bool = False, brief: bool = False) -> list[Line]:
     """`whole` shows all of the output, and `brief` leaves out a diff that the user has seen."""
     failed = result.outcome != "ok" or bool(result.details.get("exit"))
-    mark = ("warning", "⊘") if result.outcome in REFUSED else ("bad", "✗") if failed else ("good", "✓")
+    mark = ("warning", "⊘") if result.outcome in (*REFUSED, "denied") else ("bad", "✗") if failed else ("good", "✓")
     seconds = result.time - (result.started or result.time)
     facts = _facts(result)
-    facts += [("muted", " · " * bool(facts) + duration(seconds))] * bool(result.started)
+    facts += [("muted", " · " * bool(facts) + duration(seconds))] * (seconds >= 0.01 and call.name != "question")
     heading = _heading(mark, call.name, result.title or call.title, facts, width)
     if result.outcome in REFUSED:
         return [heading, *_output(call.output, width, whole)]
     if result.outcome != "ok":
-        rows = [row for line in _lines(result.output) for row in wrap([("bad", line)], width - 4)]
+        rows = [row for line in _lines(result.output) for row in wrap([(mark[0], line)], width - 4)]
         return [heading, *hang(MARGIN, rows if whole else rows[:TAIL], MARGIN)]
     if patch := result.details.get("diff"):
         return [heading] if brief else [heading, *_diff(str(patch), width, whole)]

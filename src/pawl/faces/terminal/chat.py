@@ -12,13 +12,14 @@ from pawl.faces.terminal import commands
 from pawl.faces.terminal.conversation import Conversation
 from pawl.faces.terminal.dialogs import Poll
 from pawl.faces.terminal.editor import Editor
-from pawl.faces.terminal.lines import Line
+from pawl.faces.terminal.lines import Line, hang
 from pawl.faces.terminal.menu import ROWS, Item
 from pawl.faces.terminal.paths import Paths
 from pawl.faces.terminal.screen import Screen
 from pawl.faces.terminal.status import agent_colour, status_line, work_rows
 
 TICK = 0.1  # Seconds between the steps of a spinner. Nothing ticks while pawl waits for the user.
+BAR = [("warning", "┃ ")]
 _COMMAND = re.compile(r"/(\S+)\s*(.*)", re.DOTALL)
 
 
@@ -77,20 +78,25 @@ class Chat:
         conversation, menu = self.conversation, self.editor.menu
         if not conversation.is_open:
             return [[]], []
-        above = [*conversation.feed.rows(width), []]
         if poll := self.screen.dialogs.poll:
-            above += [*self._poll_rows(poll, width), []]
+            above = [*conversation.feed.rows(width, asking=True), [], *self._poll_rows(poll, width, room - 3), []]
         elif conversation.busy:
-            above += [*work_rows(conversation, width, room), []]
+            above = [*conversation.feed.rows(width), [], *work_rows(conversation, width, room), []]
             self.screen.refresh(TICK)
+        else:
+            above = [[]]
         if menu.items:
             return above, menu.rows(width, max(min(ROWS, room // 2), 1))
         return above, [[("warning", f"  {self.hint}")] if self.hint else status_line(conversation, width)]
 
-    def _poll_rows(self, poll: Poll, width: int) -> list[Line]:
+    def _poll_rows(self, poll: Poll, width: int, room: int) -> list[Line]:
         keys = "↑↓ choose · Enter confirms · Esc rejects" if self.polling else "↑↓ to answer · Enter sends your text"
-        options = poll.menu.rows(width, active=self.polling, whole=True)
-        return [*poll.heading(width), [], *options, [("muted", f"  {keys}" if poll.ready else " ")]]
+        options = [
+            [],
+            *poll.menu.rows(width - 2, active=self.polling, whole=True),
+            [("muted", f"  {keys}" * poll.ready)],
+        ]
+        return hang(BAR, [*poll.heading(width - 2, room - len(options)), *options], BAR)
 
     async def _handle(self, text: str, follow_up: bool) -> None:
         conversation, session = self.conversation, self.conversation.session

@@ -111,8 +111,7 @@ async def _models(talk: Conversation, words: str) -> None:
         name = await _pick(talk, "Choose a model", [Item(name, value=name) for name in names], talk.model_name)
     if name:
         talk.use_model(name, variant.strip() or None)
-        talk.preferences.model = talk.model_name
-        talk.preferences.save()
+        talk.preferences.change(model=talk.model_name)
         talk.screen.say(f"Using {talk.model_name}{', from the next run on' * talk.busy}.")
 
 
@@ -142,14 +141,12 @@ def _reverted(talk: Conversation, verb: str, reverted: Reverted) -> str:
 
 
 def _thinking(talk: Conversation, _: str) -> None:
-    talk.preferences.thinking ^= True
-    talk.preferences.save()
+    talk.preferences.change(thinking=not talk.preferences.thinking)
     talk.screen.say(f"Reasoning is {'shown' if talk.preferences.thinking else 'hidden'}.")
 
 
 def _vi(talk: Conversation, _: str) -> None:
-    talk.preferences.vi ^= True
-    talk.preferences.save()
+    talk.preferences.change(vi=not talk.preferences.vi)
     talk.screen.app.editing_mode = EditingMode.VI if talk.preferences.vi else EditingMode.EMACS
     talk.screen.say(f"Editing with {'vi' if talk.preferences.vi else 'Emacs'} keys.")
 
@@ -157,6 +154,7 @@ def _vi(talk: Conversation, _: str) -> None:
 async def _login(talk: Conversation, provider: str) -> None:
     if model := await log_in(talk.screen, talk.session.project, provider):
         talk.model, talk.variant = model, None
+        talk.preferences.change(model=model)
         await talk.reopen()
 
 
@@ -187,18 +185,18 @@ async def _pick(talk: Conversation, title: str, items: list[Item], current: str 
 COMMANDS = {
     "help": Command(_help, "List the commands and keys"),
     "new": Command(_new, "Begin a new session", idle=True),
-    "sessions": Command(_sessions, "Open another session of this folder", "[ID]", idle=True),
+    "sessions": Command(_sessions, "Open another session", "[ID]", idle=True),
     "models": Command(_models, "Choose the model", "[NAME [EFFORT]]"),
     "agents": Command(_agents, "Choose the agent", "[NAME]"),
-    "diff": Command(reports.diff, "Show what the session changed, or its last turn", "[last]"),
-    "undo": Command(_undo, "Take back the last turn, with its changes to files", idle=True),
-    "redo": Command(_redo, "Bring back the turn that was undone", idle=True),
+    "diff": Command(reports.diff, "Show the changes to files", "[last]"),
+    "undo": Command(_undo, "Take back the last turn and its edits", idle=True),
+    "redo": Command(_redo, "Bring back what was undone", idle=True),
     "compact": Command(lambda talk, _: talk.start(talk.session.compact, "/compact"), "Shorten the history now"),
     "context": Command(reports.context, "Show what fills the model's window"),
     "fork": Command(_fork, "Go on in a copy of this session", idle=True),
     "rename": Command(_rename, "Name this session", "[TITLE]"),
     "todos": Command(reports.todos, "Show the to-do list"),
-    "jobs": Command(reports.jobs, "List the background commands, or stop one", "[stop N]"),
+    "jobs": Command(reports.jobs, "List or stop background jobs", "[stop N]"),
     "output": Command(reports.output, "Show all of the last call's output"),
     "copy": Command(saving.copy, "Copy the last answer"),
     "export": Command(saving.export, "Save the session as Markdown, or as .json", "[FILE]"),
@@ -206,7 +204,7 @@ COMMANDS = {
     "thinking": Command(_thinking, "Show or hide the model's reasoning"),
     "vi": Command(_vi, "Switch between vi and Emacs keys"),
     "login": Command(_login, "Add a provider or a local server", "[PROVIDER]", idle=True),
-    "trust": Command(_trust, "Review what this project's config would run", idle=True),
+    "trust": Command(_trust, "Review this project's config", idle=True),
     "exit": Command(_exit, "Leave"),
 }
 ALIASES = {

@@ -2,16 +2,12 @@
 
 import asyncio
 from contextlib import aclosing
-from pathlib import Path
-from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from pawl.app.config import Config, ProviderConfig, store_key
-from pawl.app.config.files import read_text, updating
+from pawl.app.config.editing import add_setting
 from pawl.app.config.keys import auth_file
-from pawl.app.folders import config_folder
 from pawl.app.providers import resolve_model
 from pawl.app.providers.endpoints import ANY_MODEL, endpoint_for, given_base
 from pawl.app.providers.keys import keys_of, variables_of
@@ -38,7 +34,7 @@ class Login:
     def __init__(self, project: Project, id: str) -> None:
         self._project, self.id, known = project, id, PROVIDERS.get(id, Known())
         self.is_server = known.local or id == OTHER
-        self.address = given_base(id, project.config, project.env) or known.base
+        self.address = self._first_address = given_base(id, project.config, project.env) or known.base
         self.key = self.model = ""
 
     async def models(self) -> list[str]:
@@ -69,15 +65,15 @@ class Login:
 
     def store(self) -> str:
         """Says where."""
+        config, places = self._project.config, []
+        is_new = self.id not in config.provider or self.address != self._first_address
+        if self.is_server and is_new:  # Before the key: if this fails, the key must not be left for another address.
+            server = {"options": {"baseURL": self.address}, "models": {self.model: {}}}
+            places.append(f"It is set up in {short(add_setting('provider', self.id, server))}.")
         if self.key:
             store_key(self.id, self.key)
-        if not self.is_server:
-            return f"The key is in {short(auth_file())}, which only you can read."
-        with updating(path := config_folder() / "pawl.json", self._read_config) as settings:
-            server = settings.setdefault("provider", {}).setdefault(self.id, {})
-            server.setdefault("options", {})["baseURL"] = self.address
-            server["models"] = {self.model: {}} | server.get("models", {})
-        return f"It is set up in {short(path)}."
+            places.append(f"The key is in {short(auth_file())}, which only you can read.")
+        return " ".join(places)
 
     def outranked(self) -> str:
         source, key = next(iter(keys_of(self.id, self._project.config, self._project.env).items()), ("", self.key))
@@ -94,12 +90,3 @@ class Login:
             env = {name: value for name, value in env.items() if name not in variables_of(self.id, config)}
         providers = config.provider | {self.id: replace(provider, options=options)}
         return replace(config, provider=providers, keys={self.id: self.key}), env
-
-    def _read_config(self, path: Path) -> dict[str, Any]:
-        try:
-            return msgspec.json.decode((path.exists() and read_text(path).strip()) or "{}", type=dict[str, Any])
-        except ValueError:
-            entry = msgspec.json.encode({"options": {"baseURL": self.address}, "models": {self.model: {}}}).decode()
-            raise ConfigError(
-                f'{short(path)} has comments, which saving would lose. Add this to its "provider": "{self.id}": {entry}'
-            ) from None

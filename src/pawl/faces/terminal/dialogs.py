@@ -9,8 +9,8 @@ from pawl.faces.terminal.menu import Item, Menu
 
 QUIET = 0.5  # Seconds without a key before a question takes any.
 
-Heading = Callable[[int], list[Line]]
-"""Gives the rows for a width."""
+Heading = Callable[[int, int], list[Line]]
+"""Gives the rows for a width, and for a height if it can."""
 
 
 class Poll:

@@ -97,9 +97,14 @@ class Feed:
                 self.calls[call.key] = calls.Running(call.name)
                 self._result(result)
 
-    def rows(self, width: int) -> list[Line]:
+    def rows(self, width: int, *, asking: bool = False) -> list[Line]:
+        """While a question is shown, the call that asks it is not."""
         rows = [styled(self._style, row) for row in self._prose.unfinished()] if self._prose else []
-        rows += (row for call in self.calls.values() if call.name != "todowrite" for row in call.rows(width))
+        hidden = ("todowrite", "question") if asking else ("todowrite",)
+        shown = [
+            call for call in self.calls.values() if call.name not in hidden and not (asking and call.state == "asking")
+        ]
+        rows += calls.live(shown, width)
         if self._retry:
             event, due = self._retry
             rows += [[], *paragraphs("warning", describe.retrying(event, max(due - time.time(), 0)), width)]

@@ -14,7 +14,9 @@ LONGEST_TABLE = 500
 
 _FENCE = re.compile(r"( *)(`{3,}(?!.*`)|~{3,}) *([^\s:{]*)")
 _RULE = re.compile(r" *([-*_])( *\1){2,} *$")
-_MARKERS = re.compile(r"(?P<quote>(?: *> ?)*)(?P<indent> *)(?:(?P<heading>#{1,6}) +|(?P<item>[-*+]|\d{1,9}[.)]) +)?")
+_MARKERS = re.compile(
+    r"(?P<quote>(?: {0,8}> ?){0,6})(?P<indent> *)(?:(?P<heading>#{1,6}) +|(?P<item>[-*+]|\d{1,9}[.)]) +)?"
+)
 
 
 class Paragraph:

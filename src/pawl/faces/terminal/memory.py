@@ -27,9 +27,11 @@ class Preferences(msgspec.Struct):
         except (OSError, ValueError):
             return Preferences()
 
-    def save(self) -> None:
-        with suppress(ConfigError), updating(_file("terminal.json"), lambda path: {}) as stored:
-            stored.update(msgspec.structs.asdict(self))
+    def change(self, **choices: object) -> None:
+        for name, choice in choices.items():
+            setattr(self, name, choice)
+        with suppress(ConfigError), updating(_file("terminal.json"), lambda _: {}) as stored:
+            stored.update(msgspec.structs.asdict(self.load()), **choices)
 
 
 class Typed(History):

@@ -30,13 +30,22 @@ class Menu:
         first = max(min(self.at - height // 2, len(self.items) - height), 0)
         shown = self.items[first : first + height]
         hint_room = min(max((cells(item.hint) + 2 for item in shown if item.hint), default=0), width // 2)
-        column = min(max((cells(item.label) for item in shown), default=0), width - 2 - hint_room)
+        column = min(max((cells(item.label) for item in shown if item.hint), default=0), width - 2 - hint_room)
         rows: list[Line] = []
         for at, item in enumerate(shown, first):
             chosen = active and at == self.at
-            line = [("accent bold" if chosen else "" if active else "muted", item.label)]
-            line = line if whole else clip(line, column)
-            line += [("muted", " " * (max(column - cells(plain(line)), 0) + 2) + item.hint)] if item.hint else []
             marker = [("accent bold", "❯ " if chosen else "  ")]
-            rows += hang(marker, wrap(line, width - 2) if whole else [clip(line, width - 2)])
+            label = [("accent bold" if chosen else "" if active else "muted", item.label)]
+            rows += hang(marker, _entry(label, item.hint, column, width - 2, whole))
         return [*rows, [("muted", f"  {self.at + 1} of {len(self.items):,}")]] if len(self.items) > height else rows
+
+
+def _entry(label: Line, hint: str, column: int, width: int, whole: bool) -> list[Line]:
+    if not hint:
+        return wrap(label, width) if whole else [clip(label, width)]
+    if whole and cells(plain(label)) > column:
+        return [*wrap(label, width), *hang([("", "  ")], wrap([("muted", hint)], width - 2))]
+    label = clip(label, column)
+    label.append(("", " " * (column + 2 - cells(plain(label)))))
+    room = width - column - 2
+    return hang(label, wrap([("muted", hint)], room) if whole else [clip([("muted", hint)], room)])

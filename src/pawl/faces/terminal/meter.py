@@ -35,6 +35,9 @@ class Meter:
         """In a thread, because the list of prices is slow to load. Each request by itself: rates depend on its size."""
         while batch := self._unpriced:
             self._unpriced = []
-            for dollars in await asyncio.to_thread(list, (price(self._project, *request) for request in batch)):
+            for dollars in await asyncio.to_thread(self._prices, batch):
                 self.cost = self.cost if dollars is None else (self.cost or 0) + dollars
             self._changed()
+
+    def _prices(self, requests: list[tuple[str, Usage]]) -> list[float | None]:
+        return [price(self._project, model, usage) for model, usage in requests]

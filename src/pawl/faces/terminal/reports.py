@@ -84,22 +84,21 @@ async def context(talk: Conversation, _: str) -> None:
         return talk.screen.say(f"Nothing has been sent yet. The window holds {count(window.context)} tokens.")
     steps = [message for message in transcript.history if isinstance(message, Step)]
     instructions = size(transcript.facts.brief.system)
-    # Each has a sign of its own too, for a screen with no colours.
     weights = {
-        ("special", "█", "Instructions"): instructions,
-        ("literal", "▓", "Tools"): transcript.brief_weight - instructions,
-        ("accent", "█", "Your messages"): sum(weigh(m) for m in transcript.history if not isinstance(m, Step)),
-        ("good", "▓", "Replies"): sum(weigh(step.reply) for step in steps),
-        ("warning", "▒", "Results of calls"): sum(weigh(result) for step in steps for result in step.results),
+        ("special", "Instructions"): instructions,
+        ("literal", "Tools"): transcript.brief_weight - instructions,
+        ("accent", "Your messages"): sum(weigh(m) for m in transcript.history if not isinstance(m, Step)),
+        ("good", "Replies"): sum(weigh(step.reply) for step in steps),
+        ("warning", "Results of calls"): sum(weigh(result) for step in steps for result in step.results),
     }
     used, whole = transcript.tokens, max(window.context, transcript.tokens)
     parts = {key: weight * used // transcript.weight for key, weight in weights.items()}
-    parts["muted", "░", "Free"] = whole - used
-    edges = pairwise([0, *(min(-(-total * width // whole), width) for total in accumulate(parts.values()))])
-    bar = [(style, sign * (end - start)) for (style, sign, _), (start, end) in zip(parts, edges, strict=True)]
+    edges = [0, *(-(-total * width // whole) for total in accumulate(parts.values()))]
+    bar = [(style, "█" * (end - start)) for (style, _), (start, end) in zip(parts, pairwise(edges), strict=True)]
+    bar.append(("muted", "░" * (width - edges[-1])))
     legend = (
-        [(style, f"  {sign} "), ("", f"{name:<17}{count(tokens):>7}"), ("muted", f"{percent(tokens, whole):>6}")]
-        for (style, sign, name), tokens in parts.items()
+        [(style, "  ■ "), ("", f"{name:<17}{count(tokens):>7}"), ("muted", f"{percent(tokens, whole):>6}")]
+        for (style, name), tokens in (*parts.items(), (("muted", "Free"), whole - used))
     )
     due = f" · compacts near {count(window.threshold(transcript.brief_tokens))}" * talk.session.rig.tolerance.compact
     title = [("bold", "Context"), ("muted", f"  {count(used)} of {count(window.context)} tokens{due}")]

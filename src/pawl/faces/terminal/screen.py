@@ -11,6 +11,7 @@ from typing import Any
 from prompt_toolkit.application import Application
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.cursor_shapes import DynamicCursorShapeConfig, ModalCursorShapeConfig
+from prompt_toolkit.data_structures import Size
 from prompt_toolkit.filters import vi_mode
 from prompt_toolkit.input.typeahead import store_typeahead
 from prompt_toolkit.key_binding import KeyBindings
@@ -129,7 +130,7 @@ class Screen:
         display, frame, size = self._display, self._frame, self._display.get_size()
         display.begin_frame()
         if size.columns < self._columns and _reflows():
-            display.cursor_up(self._rows_gained(size.columns))
+            self._erase_reflowed(size)
         before = _lengths(frame.above)
         frame.fill(size, self.width)
         if self.spaced and frame.above[:1] == [[]]:
@@ -143,14 +144,19 @@ class Screen:
             self._write(row)
         self._finished = []
 
-    def _rows_gained(self, columns: int) -> int:
-        """How many more rows lie above the cursor, now that the terminal has wrapped the live ones again."""
+    def _erase_reflowed(self, size: Size) -> None:
+        """The terminal has wrapped the live rows again, so more of them lie above the cursor than were drawn."""
         if (drawn := self.app.renderer.last_rendered_screen) is None:
-            return 0
+            return
         cursor = drawn.get_cursor_position(self._frame.input)
         rows = (drawn.data_buffer[y].items() for y in range(cursor.y))
         ends = (max((x for x, cell in row if cell.char != " " or "bg:" in cell.style), default=0) for row in rows)
-        return sum(end // columns for end in (*ends, cursor.x))
+        self._display.cursor_up(sum(end // size.columns for end in (*ends, cursor.x)))
+        self.app.renderer.erase()
+        if "TMUX" in os.environ:
+            # It makes room by pushing the top rows out of reach. This moves the cursor only if it is near the top.
+            self._display.cursor_up(size.rows // 4)
+            self._display.cursor_down(size.rows // 4)
 
     def _write(self, row: Line) -> None:
         for at, (style, text) in enumerate(row):
