@@ -40,7 +40,7 @@ def test_a_hundred_tasks_settle_near_the_limit_and_none_runs_out_of_retries():
     with asyncio.Runner(loop_factory=SimulatedLoop) as runner:
         runner.run(batch())
     assert not [at for at in provider.taken + provider.refused for no in provider.refused if no + 0.06 < at < no + 1]
-    assert (max(streaks) < 5, len(provider.refused) < 200) == (True, True)
+    assert (max(streaks) < 5, len(provider.refused) < 250) == (True, True)  # 95 at the very start.
     assert provider.taken[-1] < 1000 / 5 * 1.4
 
 

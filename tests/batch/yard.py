@@ -36,7 +36,7 @@ class Follower(Model):
         if interference := self.interfere(request):
             return interference
         time.sleep(self.delay)
-        plan = json.JSONDecoder().raw_decode(request.texts("user")[0])[0]
+        plan = json.loads(request.texts("user")[0].splitlines()[-1])
         steps, unknown = [{"run": step} if isinstance(step, str) else step for step in plan], False
         for result in request.texts("result"):
             if "never started" in result:

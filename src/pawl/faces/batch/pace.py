@@ -14,7 +14,7 @@ from pawl.ports import Model, Request
 LIMITED = (429, 529)
 USUAL_HOLD = 1.0
 FIRST_GAP, LONGEST_GAP = 0.05, 10.0
-RECOVERY = 0.95  # What each reply leaves of the gap.
+SLOWING, RECOVERY = 1.4, 0.99  # What a refusal and a reply make of the gap between requests.
 
 
 class Holds:
@@ -50,7 +50,7 @@ class Pace:
             return
         self._holds.hold(self._provider, failure.retry_after or USUAL_HOLD)
         if started > self._last_refusal:  # Requests that were under way together are one sign, not many.
-            self._gap, self._last_refusal = min(max(2 * self._gap, FIRST_GAP), LONGEST_GAP), _now()
+            self._gap, self._last_refusal = min(max(SLOWING * self._gap, FIRST_GAP), LONGEST_GAP), _now()
 
     def answered(self) -> None:
         self._gap = self._gap * RECOVERY if self._gap > FIRST_GAP / 20 else 0.0
