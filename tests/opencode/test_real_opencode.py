@@ -52,12 +52,11 @@ def test_opencode_goes_on_with_a_session_of_pawl(pawl, server):
 def test_a_compacted_session_crosses_both_ways(pawl, server):
     opencode = Peer(pawl.project, server)
     pawl.write("big.txt", "".join(f"line {n} of a long file that fills the window\n" for n in range(500)))
-    server.window = 30_000
+    pawl.configure(provider={"anthropic": {"models": {"m": {"limit": {"context": 30_000, "output": 2000}}}}})
     pawl.play(*([read("big.txt"), shell(f"echo step {n}")] for n in range(6)))
     pawl("run", "--auto", "Remember the word heron.")
     assert server.summaries
     id = json.loads(pawl.write("../session.json", pawl("export").stdout).read_text())["info"]["id"]
-    server.window = 10**9
 
     opencode("import", "../session.json")
     pawl.play([Text("Heron.")])

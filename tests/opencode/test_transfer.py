@@ -81,7 +81,7 @@ def outline(exported):
 
 def test_a_session_survives_export_and_import(pawl, server):
     pawl.play([Thinking("Hm.", "signed"), read("package.json"), shell("echo hi")], [HttpError(400, "bad", "No.")])
-    pawl("run", "--auto", "Größe 大小?", code=1)
+    pawl("run", "--auto", "-m", "anthropic/claude-sonnet-4-5", "Größe 大小?", code=1)
     before = json.loads(pawl("export").stdout)
     file = str(pawl.write("../s.json", json.dumps(before)))
     assert before["info"]["cost"] > 0

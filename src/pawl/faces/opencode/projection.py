@@ -22,7 +22,7 @@ from pawl.ports import SessionInfo
 
 Price = Callable[[str, Usage], float | None]
 OPENERS = (s.StepStart, s.TextDelta, s.ReasoningDelta, s.TextEnd, s.ReasoningEnd, s.ToolInputStart, s.ToolCall)
-ANSWER, COMPACTION, SUMMARY, TICK = 1, 2, 3, 4  # Microseconds after the last boundary.
+TICK = 4  # Microseconds between two entries at the least, which leaves room for an answer and a compaction.
 
 
 class Projection:
@@ -35,6 +35,7 @@ class Projection:
         self.turns: list[Message] = []  # The prompts that count.
         self.undone: list[list[Message]] = []  # The turn that a redo would bring back is last.
         self.answer: Answer | None = None  # The step in progress.
+        self.unfinished = False  # Whether the last run has not stopped.
         self.todos: tuple[e.Todo, ...] = ()
         self.usage, self.cost = Usage(), 0.0
         self.unpriced: list[tuple[Answer, Reply]] = []
@@ -148,7 +149,7 @@ class Projection:
 
     def _open(self) -> Answer:
         if self.answer is None:
-            self.answer = self._assistant(self._boundary + ANSWER, self.turns[-1] if self.turns else None, self.agent)
+            self.answer = self._assistant(self._boundary + 1, self.turns[-1] if self.turns else None, self.agent)
         return self.answer
 
     def _remove(self, *messages: Message | None) -> None:
@@ -174,7 +175,7 @@ class Projection:
         self.agent, self._boundary = prompt.agent or self.agent, self._tick(prompt.time)
         self._unanswered = self._dequeue(prompt) or self._user(prompt, self._boundary)
         self.turns.append(self._unanswered)
-        self._cut_short, self._rejected = None, False
+        self._cut_short, self.unfinished = None, True
 
     def _settle(self, settled: e.Settled) -> None:
         if self.answer and (reply := self.answer.reply):
@@ -192,10 +193,12 @@ class Projection:
         self._discard_answer()
         self._forget_undone()
         if entry.summary:
+            stamp = max(self._boundary + 2, round(entry.started * 1_000_000))
+            self._latest = max(self._latest, stamp)
             # opencode goes on from the summary alone, and pawl's leaves out what pawl keeps beside it.
-            request = self._user(Prompt("", context=_kept(entry)), self._boundary + COMPACTION)
+            request = self._user(Prompt("", context=_kept(entry)), stamp)
             request.put(1, {"type": "compaction", "auto": entry.reason != "asked"})
-            summary = self._assistant(self._boundary + SUMMARY, request, "compaction", summary=True)
+            summary = self._assistant(stamp + 1, request, "compaction", summary=True)
             parts, usage = (Text(entry.summary),), entry.usage
             summary.commit(reply := Reply(0, self.model, "", parts, "done", usage, entry.started, time=entry.time))
             self._charge(summary, reply, entry.time)
@@ -214,7 +217,8 @@ class Projection:
             self.emit("session.error", {"sessionID": self.id, "error": error})
         self._discard_answer()
         self._unanswered = self._cut_short = self._failure = None
-        self._rejected, self._boundary = False, self._tick(stopped.time)
+        self._rejected = self.unfinished = False
+        self._boundary = self._tick(stopped.time)
 
     def _revert(self, entry: e.Undone | e.Redone) -> None:
         self._remove(*(message for _, message in self._queue))

@@ -71,7 +71,6 @@ async def serve(
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=120,  # Longer than clients keep theirs, so that no request meets a closing connection.
-        timeout_graceful_shutdown=FAREWELL,
     )
     server, stop, loop = _Server(config), asyncio.Event(), asyncio.get_running_loop()
 
@@ -82,10 +81,14 @@ async def serve(
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, interrupt, number)
     async with connections(), asyncio.TaskGroup() as tasks:
-        tasks.create_task(server.serve([listening]))
+        serving = tasks.create_task(server.serve([listening]))
         tidying = tasks.create_task(hub.leases.keep_tidy())
         ready()
         await stop.wait()
         tidying.cancel()
         await hub.close()
         server.should_exit = True
+        await asyncio.wait([serving], timeout=FAREWELL)
+        for connection in list(server.server_state.connections):
+            connection.transport.abort()
+        server.force_exit = True

@@ -1,6 +1,7 @@
 """Permissions and questions that wait for a person, at whichever client."""
 
 import asyncio
+import time
 from collections.abc import Iterator
 from typing import Any, Literal, TypeVar
 
@@ -37,10 +38,17 @@ class Asks:
         permission = ruling.permission if ruling.permission == "doom_loop" else shown
         details = {"bash": {"command": question.detail}, "edit": {"filepath": question.title, "diff": question.detail}}
         metadata = {"reason": ruling.reason, **details.get(permission, {})}
-        if ruling.built_in or ruling.unconfined:  # Their dialog has no place for the reason.
-            live.toast(ruling.reason, "warning")
         fields = {"permission": permission, "patterns": ruling.subjects, "always": ruling.always, "metadata": metadata}
-        return await self._put("permission", live, question.key, fields, Answer("reject"))
+        # Their dialog has no place for a reason. A command's output is shown just above it, for as long as it is open.
+        concern, step = ruling.built_in or ruling.unconfined, live.projection.answer
+        if concern and question.tool != "bash":
+            live.toast(ruling.reason, "warning")
+        elif concern and step:
+            step.run(question.key, time.time(), output=ruling.reason)
+        answer = await self._put("permission", live, question.key, fields, Answer("reject"))
+        if concern and step:
+            step.run(question.key, time.time(), output="")
+        return answer
 
     async def enquire(self, enquiry: Enquiry) -> list[list[str]] | None:
         questions = [

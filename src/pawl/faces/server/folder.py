@@ -1,7 +1,6 @@
 """One of the folders that the server works in."""
 
 import asyncio
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -47,11 +46,11 @@ class Folder:
         deleted = {change.path: change.after is None for change in changes}
         return [
             {
-                "file": os.path.relpath(file.path, self.project.root),
-                "patch": file.patch.encode(errors="replace").decode(),
+                "file": file.path,
+                "patch": file.patch,
                 "additions": file.additions,
                 "deletions": file.deletions,
-                "status": "added" if added.get(file.path) else "deleted" if deleted.get(file.path) else "modified",
+                "status": "added" if added.get(path) else "deleted" if deleted.get(path) else "modified",
             }
-            for file in files
+            for file, path in ((file, str(self.project.root / file.path)) for file in files)
         ]

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Coroutine
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from pawl.app.agent import Agent
-from pawl.core.errors import ConfigError
+from pawl.core.errors import ConfigError, SessionBusy
 from pawl.faces.opencode import shapes
 from pawl.faces.opencode.projection import Projection
 from pawl.faces.opencode.shapes import Json
@@ -88,6 +88,10 @@ class Hub:
         info = self.store.info(id)
         live, folder = self.live.get(id), self.home_of(info)
         projection = live.projection if live else await folder.fold(self.store, info)
+        if projection.unfinished and not live:
+            with suppress(SessionBusy):  # If no process owns it, one has died, and opening it closes what that left.
+                async with self.use(id) as live:
+                    projection = live.projection
         if projection.unpriced:
             await folder.load_prices(projection)
             projection.reprice() if live else await asyncio.to_thread(projection.reprice)
