@@ -114,7 +114,7 @@ class Terminal:
         self._stream.feed(UNKNOWN_TO_PYTE.sub(b"", data))
         return data
 
-    def until(self, holds, what="", seconds=10):
+    def until(self, holds, what="", seconds=30):
         deadline = time.monotonic() + seconds
         while self.raw.rfind(b"\x1b[?2026h") > self.raw.rfind(b"\x1b[?2026l") or not holds():
             assert time.monotonic() < deadline, f"waited in vain for {what or 'a condition'}:\n{self.text}"

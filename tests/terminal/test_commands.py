@@ -87,6 +87,7 @@ def test_help_init_custom_commands_skills_and_mistakes(pawl, chat):
         terminal.until(lambda: terminal.text.count("ALL-DONE") > asked)  # noqa: B023
         terminal.idle()
         assert sent in pawl.server.turns[-1].texts("user")[-1]
+    assert "› /greet Ada\n" in terminal.text and "warmly" not in terminal.text
     terminal.press("/sesions", ENTER)
     terminal.see("Did you mean /sessions?")
     terminal.holds("/sesions")
@@ -103,8 +104,12 @@ def test_an_untrusted_config_is_named_and_can_be_trusted_in_place(pawl, chat):
     terminal.see("Left out until you trust", "/trust")
     terminal.press("/trust", ENTER)
     terminal.see("Trust all of this?")
+    terminal.press(ctrl("c"))
+    terminal.until(lambda: terminal.text.count("Left out until") == 2)
+    terminal.press("/trust", ENTER)
+    terminal.until(lambda: terminal.text.count("Trust all of this?") == 2)
     terminal.press("y", ENTER)
     terminal.see("Trusted.")
     terminal.idle()
     terminal.send("Go", "✗ bash git push nowhere", "ALL-DONE")
-    assert terminal.text.count("Left out until") == 1
+    assert terminal.text.count("Left out until") == 2

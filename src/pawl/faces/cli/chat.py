@@ -23,9 +23,9 @@ def chat(ctx: click.Context, /, **flags: Any) -> None:
     if flags["fork"] and not (flags["latest"] or flags["session"]):
         ctx.fail("--fork copies a stored session. Name one with --continue or --session ID.")
     with Early(_banner(flags["directory"])) as early:
-        from pawl.faces.terminal.opening import Flags, converse
+        from pawl.faces.terminal.opening import converse
 
-        ctx.exit(converse(early, Flags(**flags)))
+        ctx.exit(converse(early, **flags))
 
 
 def _banner(directory: Path) -> str:

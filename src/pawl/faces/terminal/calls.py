@@ -30,7 +30,7 @@ class Running:
     def rows(self, width: int) -> list[Line]:
         if self.state == "asking":
             return [_heading(("warning", "?"), self.name, self.title, [("muted", "waiting for you")], width)]
-        if self.state != "running":
+        if self.state != "running":  # It is over, and its result waits for the end of the reply.
             return [_heading(("muted", "·"), self.name, self.title, [], width)]
         heading = _heading(("accent", spinner()), self.name, self.title, [("muted", since(self.started))], width)
         return [heading, *(clip([*MARGIN, ("muted", line)], width) for line in _lines(self.output)[-TAIL:])]

@@ -18,7 +18,7 @@ from pawl.faces.terminal.paths import Paths
 from pawl.faces.terminal.screen import Screen
 from pawl.faces.terminal.status import agent_colour, status_line, work_rows
 
-TICK = 0.1  # Seconds between the steps of a spinner. Nothing ticks while pawl waits for the user.
+TICK = 0.1  # Seconds between the steps of a spinner. Nothing ticks unless something runs.
 BAR = [("warning", "┃ ")]
 _COMMAND = re.compile(r"/(\S+)\s*(.*)", re.DOTALL)
 
@@ -79,7 +79,9 @@ class Chat:
         if not conversation.is_open:
             return [[]], []
         if poll := self.screen.dialogs.poll:
-            above = [*conversation.feed.rows(width, asking=True), [], *self._poll_rows(poll, width, room - 3), []]
+            if running := conversation.feed.rows(width, asking=True):
+                self.screen.refresh(TICK)
+            above = [*running, [], *self._poll_rows(poll, width, room - 3), []]
         elif conversation.busy:
             above = [*conversation.feed.rows(width), [], *work_rows(conversation, width, room), []]
             self.screen.refresh(TICK)
@@ -106,7 +108,7 @@ class Chat:
             await commands.run(conversation, command[1], command[2])
         else:
             await conversation.send(text, follow_up=follow_up)
-            await asyncio.sleep(0)  # The run begins before the next message is looked at.
+        await asyncio.sleep(0)  # A run begins before the next message is looked at.
 
     def _edited(self) -> None:
         self.hint = ""

@@ -86,12 +86,14 @@ async def _sessions(talk: Conversation, id: str) -> None:
     ]
     if not id and not items:
         talk.screen.say("This folder has no other session.")
-    elif id := id or await _pick(talk, "Open a session", items):
+    elif id := id or await talk.screen.dialogs.pick("Open a session", items):
         await talk.open(id)
         reports.resumed(talk)
 
 
 async def _fork(talk: Conversation, _: str) -> None:
+    if not talk.session.transcript.history:
+        raise PawlError("There is nothing to copy yet.")
     await talk.open(talk.session.id, fork=True)
     talk.screen.say("You are now in a copy of the session. /sessions leads back to the original.")
 
@@ -108,7 +110,9 @@ async def _models(talk: Conversation, words: str) -> None:
     if not name:
         if not (names := await list_models(project.config, project.env)):
             raise PawlError("No provider is set up. /login adds one.")
-        name = await _pick(talk, "Choose a model", [Item(name, value=name) for name in names], talk.model_name)
+        name = await talk.screen.dialogs.pick(
+            "Choose a model", [Item(name, value=name) for name in names], talk.model_name
+        )
     if name:
         talk.use_model(name, variant.strip() or None)
         talk.preferences.change(model=talk.model_name)
@@ -117,13 +121,15 @@ async def _models(talk: Conversation, words: str) -> None:
 
 async def _agents(talk: Conversation, name: str) -> None:
     items = [Item(agent.name, agent.description, agent.name) for agent in primary_agents(talk)]
-    if name := name or await _pick(talk, "Choose an agent", items, talk.session.agent.name):
+    if name := name or await talk.screen.dialogs.pick("Choose an agent", items, talk.session.agent.name):
         talk.use_agent(name)
 
 
 async def _history(talk: Conversation, _: str) -> None:
     typed = dict.fromkeys(reversed(talk.screen.view.field.history.get_strings()))
-    if text := await _pick(talk, "Search what you have typed", [Item(one_line(t, 200), value=t) for t in typed]):
+    if text := await talk.screen.dialogs.pick(
+        "Search what you have typed", [Item(one_line(t, 200), value=t) for t in typed]
+    ):
         talk.restore(text)
 
 
@@ -163,7 +169,7 @@ async def _trust(talk: Conversation, _: str) -> None:
     command, directory = (sys.executable, "-P", "-m", "pawl", "trust"), talk.session.project.directory
     async with in_terminal():
         await (await asyncio.create_subprocess_exec(*command, cwd=directory)).wait()
-    talk.screen.spaced = False
+        talk.screen.send("\r\n")
     await talk.reopen()
     reports.notices(talk)
 
@@ -175,11 +181,6 @@ def _help(talk: Conversation, _: str) -> None:
 
 def _exit(talk: Conversation, _: str) -> None:
     raise Leave
-
-
-async def _pick(talk: Conversation, title: str, items: list[Item], current: str | None = None) -> str:
-    chosen = await talk.screen.dialogs.pick(title, items, current)
-    return chosen.value if chosen else ""
 
 
 COMMANDS = {

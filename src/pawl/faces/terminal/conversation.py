@@ -13,10 +13,13 @@ from pawl.app.features.base import Feature
 from pawl.app.session import AgentSession
 from pawl.core.entries import Stopped
 from pawl.core.errors import ConfigError, PawlError, SessionBusy
+from pawl.core.events import Event
 from pawl.core.permissions import Question
+from pawl.core.stream import Notice
 from pawl.core.window import Window
 from pawl.faces.terminal.asking import BELL, Asking
 from pawl.faces.terminal.feed import Feed
+from pawl.faces.terminal.inline import load_parser
 from pawl.faces.terminal.memory import Preferences
 from pawl.faces.terminal.meter import Meter
 from pawl.faces.terminal.screen import Screen
@@ -110,6 +113,7 @@ class Conversation:
     def start(self, work: Callable[[], Awaitable[Stopped]], text: str) -> None:
         """`text` is what the user typed for it."""
         self.check_idle()
+        self.feed.command = text if text.startswith("/") else ""
         self.began, self._work = time.time(), asyncio.create_task(self._see_through(work, text))
         self.screen.refresh()
 
@@ -144,6 +148,7 @@ class Conversation:
         self._measure()
 
     async def _see_through(self, work: Callable[[], Awaitable[Stopped]], text: str) -> None:
+        asyncio.get_running_loop().run_in_executor(None, load_parser)  # While the model has yet to answer.
         try:
             stopped = await work()
             while stopped.reason == "done" and self.session.transcript.facts.queue:  # It came at the last moment.
@@ -151,6 +156,9 @@ class Conversation:
         except PawlError as error:
             self.screen.say(str(error), "bad")
             self.restore(text)
+        except asyncio.CancelledError:  # A command's template was still being filled in.
+            self.restore(text)
+            raise
         finally:
             self.take_back()
             self.screen.send(BELL * (time.time() - self.began > LONG_RUN))
@@ -173,14 +181,19 @@ class Conversation:
         info = session.store.info(session.id)
         if info.parent:
             self._subagents[session.id] = f"{session.agent.name}: {info.title}" if info.title else session.agent.name
-        session.listen(lambda event: self.meter.count([event]) if self.is_open else None)
+        session.listen(self._hear)
         return Feature(session)
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self.screen.say(event.text, "warning")
+        elif self.is_open:
+            self.meter.count([event])
 
     def _mentions(self, text: str) -> list[str]:
         directory, quoted = self.session.project.directory, re.findall(r'(?<!\S)@"([^"\n]+)"', text)
-        return [
-            self.session.files.name(str(path)) for path in (*mentions(text, directory), *existing(quoted, directory))
-        ]
+        paths = (*mentions(text, directory), *existing(quoted, directory))
+        return [self.session.files.name(str(path)) for path in paths]
 
     def _speaker(self, session: str) -> str:
         return self._subagents.get(session, "")

@@ -41,10 +41,11 @@ class Dialogs:
     def poll(self) -> Poll | None:
         return self._poll if self._poll and not self._poll.answer.done() and not self.form else None
 
-    async def pick(self, title: str, items: Sequence[Item], current: str | None = None) -> Item | None:
+    async def pick(self, title: str, items: Sequence[Item], current: str | None = None) -> str:
+        """Gives the item's value, which is empty if the user cancels."""
         form = Form(title, items)
         form.menu.at = next((at for at, item in enumerate(items) if item.value == current), 0)
-        return await self._fill(form)
+        return chosen.value if (chosen := await self._fill(form)) else ""
 
     async def text(self, title: str, text: str = "", *, secret: bool = False) -> str | None:
         answer = await self._fill(Form(title, None, text, secret=secret))

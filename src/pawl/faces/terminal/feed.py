@@ -31,9 +31,10 @@ class Feed:
         self._prose: Markdown | None = None
         self._reasoning = self._spoke = self._by_user = False
         self._todos: Sequence[Todo] = ()  # If they have changed in this run.
-        self._model = ""  # If it has been asked in this run.
+        self._model = ""  # The one that has failed in this run, if any has.
         self._retry: tuple[Retrying, float] | None = None
         self.activity = "Working"
+        self.command = ""  # As it was typed. It is shown in place of the prompt that it expands to.
         self.calls: dict[str, calls.Running] = {}
         self.seen: set[str] = set()  # The calls whose diffs are in the scrollback already.
         self.last: tuple[calls.Running, Result] | None = None
@@ -51,8 +52,6 @@ class Feed:
                 self._spoke, self.activity = False, "Working"
             case s.ToolCall(by_provider=True):
                 screen.block([clip([("bold", f"→ {event.name} "), ("", event.arguments)], screen.width)])
-            case s.Notice():
-                screen.say(event.text, "warning")
             case CallMoved():
                 self._move(event)
             case CallProgress() if event.key in self.calls:
@@ -135,13 +134,13 @@ class Feed:
             self._prose = None
 
     def _prompt(self, prompt: Prompt) -> None:
-        width, lines = self._screen.width - 2, prompt.text.split("\n")
+        width, lines = self._screen.width - 2, (self.command or prompt.text).split("\n")
         rows = paragraphs("bold", "\n".join(lines[:PROMPT_LINES]), width)
         rows += [more(len(lines) - PROMPT_LINES)] if lines[PROMPT_LINES:] else []
         if prompt.context and (names := self._attached(prompt.text)):
             rows += paragraphs("muted", f"Attached: {', '.join(names)}", width)
         self._screen.block(banded("band", row) for row in hang([("accent bold", PROMPT)], rows))
-        self._by_user = prompt.text.startswith("!")
+        self._by_user, self.command = prompt.text.startswith("!"), ""
 
     def _move(self, moved: CallMoved) -> None:
         if moved.state == "pending":
@@ -171,4 +170,4 @@ class Feed:
             self._screen.say(f"{stopped.text} Say what to do instead.", "warning")
         elif stopped.reason != "done":
             self._screen.say(describe.stopped(stopped), "warning" if stopped.reason == "interrupted" else "bad")
-        self._todos, self._model = (), ""
+        self._todos, self._model, self.command = (), "", ""

@@ -20,7 +20,7 @@ def inline(source: str) -> Line:
     line: Line = []
     styles: list[str] = []
     address = ""
-    for token in _parser().parseInline(source)[0].children or ():
+    for token in load_parser().parseInline(source)[0].children or ():
         kind, _, edge = token.type.rpartition("_")
         if edge == "open":
             styles.append(STYLES.get(kind, ""))
@@ -40,7 +40,7 @@ def is_closed(line: Line) -> bool:
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def load_parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     return MarkdownIt("zero").enable(["backticks", "emphasis", "strikethrough", "link", "escape"])

@@ -15,14 +15,10 @@ class Keys:
     def __init__(self, chat: Chat) -> None:
         self._chat, self._editor, self._draft = chat, chat.editor, chat.editor.draft
         self._conversation, self._dialogs = chat.conversation, chat.screen.dialogs
-        app = chat.screen.app
         vi_typing = vi_insert_mode & Condition(lambda: bool(self._draft.text) or not self._conversation.busy)
         self._bind(["enter"], self._enter)
         self._bind(["c-j"], self._newline)
-        self._bind(["escape enter", "c-q"], self._follow_up, ~vi_insert_mode)
-        self._bind(
-            ["escape enter", "c-q"], self._follow_up, vi_insert_mode & Condition(lambda: self._conversation.busy)
-        )
+        self._bind(["escape enter", "c-q"], self._follow_up)
         self._bind(["up", "c-p"], lambda: self._move(-1))
         self._bind(["down", "c-n"], lambda: self._move(1))
         self._bind(["tab"], lambda: self._tab(1))
@@ -33,7 +29,7 @@ class Keys:
         self._bind(["c-r"], lambda: chat.submit("/history"))
         self._bind(["c-o"], lambda: chat.submit("/output"))
         self._bind(["c-g", "c-x c-e"], self._draft.open_in_editor)
-        self._bind(["c-z"], app.suspend_to_background)
+        self._bind(["c-z"], chat.screen.app.suspend_to_background)
 
     def _bind(self, sequences: list[str], act: Callable[[], object], when: FilterOrBool = True) -> None:
         def handle(event: KeyPressEvent) -> None:
@@ -49,11 +45,11 @@ class Keys:
         elif self._draft.document.char_before_cursor == "\\" and self._draft.cursor_position:
             self._draft.delete_before_cursor()
             self._newline()
-        elif not (self._editor.menu.items and self._editor.complete() and not self._is_bare_command()):
-            self._send(follow_up=False)
-
-    def _is_bare_command(self) -> bool:
-        return self._draft.text.startswith("/") and len(self._draft.text.split()) == 1
+        else:
+            # A command that is picked runs at once. A file that is picked is only a part of the message.
+            completed = bool(self._editor.menu.items) and self._editor.complete()
+            if not completed or (self._draft.text.startswith("/") and len(self._draft.text.split()) == 1):
+                self._send(follow_up=False)
 
     def _newline(self) -> None:
         self._draft.insert_text("\n")

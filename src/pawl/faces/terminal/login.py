@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from pawl.app.providers.table import PROVIDERS
@@ -20,18 +21,15 @@ class _Cancelled(Exception):
 
 async def log_in(screen: Screen, project: Project, provider: str = "") -> str | None:
     """Gives the name of a model that has answered, or None if the user gives up. Esc goes back to the list."""
-    items = [Item(id, "a local server" if known.local else "needs a key", id) for id, known in PROVIDERS.items()]
-    items.append(Item(OTHER, "any server with OpenAI's API", OTHER))
-    while True:
-        if not (
-            chosen := Item("", value=provider) if provider else await screen.dialogs.pick("Choose a provider", items)
-        ):
-            return None
-        try:
-            return await _Steps(screen, Login(project, provider_named(chosen.value, project))).take()
-        except _Cancelled:
-            if provider:
-                return None
+    hosted = [Item(id, ", ".join(known.models[:2]), id) for id, known in PROVIDERS.items() if not known.local]
+    local = [Item(id, "a local server, with no key", id) for id, known in PROVIDERS.items() if known.local]
+    items = [*hosted[:4], *local, Item(OTHER, "any server with OpenAI's API", OTHER), *hosted[4:]]
+    while chosen := provider or await screen.dialogs.pick("Choose a provider", items):
+        with suppress(_Cancelled):
+            return await _Steps(screen, Login(project, provider_named(chosen, project))).take()
+        if provider:
+            break
+    return None
 
 
 class _Steps:
@@ -65,8 +63,8 @@ class _Steps:
             login.key = await self._text("Paste its key, or press Enter if it needs none", secret=True)
         if not (names := await self._wait("Asking it for its models…", login.models())):
             login.model = await self._text("It lists no models. Type the name of one")
-        elif chosen := await self._screen.dialogs.pick("Choose a model", [Item(name) for name in names]):
-            login.model = chosen.label
+        elif chosen := await self._screen.dialogs.pick("Choose a model", [Item(name, value=name) for name in names]):
+            login.model = chosen
         else:
             raise _Cancelled
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import termios
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from functools import cache
@@ -17,8 +18,10 @@ from prompt_toolkit.input.typeahead import store_typeahead
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.styles import Style
 
+from pawl.core.errors import PawlError
 from pawl.faces.terminal.devices import Display, Keyboard
 from pawl.faces.terminal.dialogs import Dialogs
+from pawl.faces.terminal.early import LOCAL_FLAGS
 from pawl.faces.terminal.forms import bind_forms
 from pawl.faces.terminal.layout import Frame, View
 from pawl.faces.terminal.lines import Line, cells, paragraphs, plain, safe
@@ -32,7 +35,7 @@ class Screen:
         """`typed` is what the terminal has sent so far."""
         self.view: View = _Blank()
         self.keys, self.dialogs = KeyBindings(), Dialogs(self._focus)
-        self.spaced = True  # Whether the scrollback ends in a blank row.
+        self._spaced = True  # Whether the scrollback ends in a blank row.
         self._theme, self._keyboard, self._display = Theme(os.environ, typed), Keyboard(typed), Display()
         self._attributes = cache(lambda style: Style([]).get_attrs_for_style_str(self._theme(style)))
         self._frame = Frame(self._theme, self.view)
@@ -68,9 +71,9 @@ class Screen:
     def show(self, rows: Iterable[Line]) -> None:
         """Adds to the scrollback. Blank rows in a row become one."""
         for row in rows:
-            if row or not self.spaced:
+            if row or not self._spaced:
                 self._finished.append(row)
-            self.spaced = not row
+            self._spaced = not row
         self.refresh()
 
     def block(self, rows: Iterable[Line]) -> None:
@@ -102,13 +105,15 @@ class Screen:
 
         def end(number: int) -> None:
             nonlocal code
+            if number == signal.SIGINT and termios.tcgetattr(0)[LOCAL_FLAGS] & termios.ISIG:
+                return  # Another program has the terminal, and Ctrl+C was meant for it.
             if not code:  # A second signal must not cut the cleanup short.
                 code = 128 + number
                 tasks[0].cancel()
 
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(number, end, number)
-        loop.set_exception_handler(lambda _, fault: self.say(f"{fault['message']}: {fault.get('exception')!r}", "bad"))
+        loop.set_exception_handler(lambda _, fault: self._complain(fault))
         store_typeahead(self._keyboard, self._keyboard.read_keys())
         try:
             await self.app.run_async(begin, set_exception_handler=False, handle_sigint=False)
@@ -117,6 +122,10 @@ class Screen:
         with suppress(asyncio.CancelledError):
             await tasks[0]
         return code
+
+    def _complain(self, fault: dict[str, Any]) -> None:
+        error = fault.get("exception")
+        self.say(str(error) if isinstance(error, PawlError) else f"{fault['message']}: {error!r}", "bad")
 
     def _tick(self) -> None:
         self._timer = None
@@ -133,7 +142,7 @@ class Screen:
             self._erase_reflowed(size)
         before = _lengths(frame.above)
         frame.fill(size, self.width)
-        if self.spaced and frame.above[:1] == [[]]:
+        if self._spaced and frame.above[:1] == [[]]:
             del frame.above[0]
         # tmux reflows a row by the longest that it has been since it was last cleared whole.
         shrunk = any(new < old for new, old in zip(_lengths(frame.above), before, strict=False))
