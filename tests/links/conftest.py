@@ -86,6 +86,7 @@ class Bench:
 
 
 @pytest.fixture
-def bench(pawl):
+def bench(pawl, monkeypatch):
     """It shares its project and home with the `pawl` fixture."""
+    monkeypatch.setattr("pawl.app.features.mcp.UNEXPLAINED_WAIT", 60)  # Or a busy machine would add a notice.
     return Bench(pawl.project)

@@ -69,6 +69,14 @@ async def test_a_second_error_in_the_same_words_is_the_new_one(bench):
     assert errors(added) == ["a.x:1:1: bad"] and ADDED not in reworded
 
 
+async def test_silence_about_a_clean_file_is_no_fault(bench, monkeypatch):
+    monkeypatch.setattr(server, "SECONDS", 1.5)
+    bench.configure(lsp=ours(bench, "taciturn"))
+    bench.write("a.x", "0\n")
+    *clean, broken = await bench.run(edit("0", "1", "a.x"), edit("1", "2", "a.x"), edit("2", "BAD", "a.x"))
+    assert ADDED not in "".join(clean) and errors(broken) == ["a.x:1:1: bad"] and not bench.notices
+
+
 async def test_a_server_that_never_starts_is_waited_for_once(bench, monkeypatch):
     monkeypatch.setattr(server, "FIRST_SECONDS", 0.5)
     bench.configure(lsp=ours(bench, "mute"))
@@ -100,8 +108,13 @@ async def test_a_missing_server_is_named_and_not_fetched(bench):
 
 @pytest.mark.parametrize(
     ("settings", "runs"),
-    [({}, False), ({"lsp": True}, True), ({"lsp": True, "sandbox": False}, False)],
-    ids=["off when absent", "sandboxed", "no sandbox"],
+    [
+        ({}, False),
+        ({"lsp": True}, True),
+        ({"lsp": True, "sandbox": {"kind": "landlock"}}, True),
+        ({"lsp": True, "sandbox": False}, False),
+    ],
+    ids=["off when absent", "sandboxed", "under Landlock", "no sandbox"],
 )
 async def test_a_projects_own_program_runs_only_in_the_sandbox(bench, home, settings, runs):
     script = f"#!/bin/sh\nenv > ran\ntouch {home}/outside\n"

@@ -200,6 +200,15 @@ async def test_a_subagent_has_its_own_stop_event_and_no_prompt_event(bench):
     assert seen[1:] == [("PreToolUse", "Task"), ("PreToolUse", "Bash"), ("SubagentStop", "general"), ("Stop", None)]
 
 
+async def test_hooks_change_nothing_that_the_model_is_offered(bench):
+    bench.write(".pawl/skills/fish/SKILL.md", "---\nname: fish\ndescription: Catches fish.\n---\nBait.")
+    await bench.run()
+    (plain,) = bench.model.requests
+    bench.configure(hooks={"PreToolUse": on("true")}, lsp=True, formatter=True)
+    await bench.run()
+    assert (bench.model.requests[0].system, bench.model.requests[0].tools) == (plain.system, plain.tools)
+
+
 async def test_mistakes_in_the_config_are_named(bench):
     bench.configure(hooks={"PreTooluse": on("exit 2"), "Notification": on("true")})
     await bench.run()

@@ -120,6 +120,14 @@ async def test_many_tools_are_searched_for_and_rules_still_hold(bench):
     assert bench.logged("call") == ["createPullRequest"]
 
 
+async def test_a_turn_that_asks_no_model_does_not_fix_the_offer(bench):
+    bench.configure(mcp={"s": local(bench)})
+    async with bench.session() as session:
+        await session.call("!true", "bash", {"command": "true"})
+        await session.run("Go.")
+    assert "s_echo" in bench.offered
+
+
 async def test_under_a_blanket_deny_the_exceptions_are_offered(bench):
     bench.configure(mcp={"s": local(bench)}, permission={"*": "deny", "s_echo": "allow"})
     assert await bench.run(calls("s_echo")) == ['["echo", {}]']
@@ -138,9 +146,9 @@ async def test_the_prefix_outlasts_a_change_of_list_and_a_resume(bench):
     )
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("hang", "no answer within 2 s"), ("die", "exit code 1: out of cheese")])
+@pytest.mark.parametrize(("fault", "cause"), [("hang", "no answer within 3 s"), ("die", "exit code 1: out of cheese")])
 async def test_a_call_that_gets_no_answer_is_not_resent_and_the_server_restarts(bench, fault, cause):
-    bench.configure(mcp={"s": local(bench, timeout=2000)})
+    bench.configure(mcp={"s": local(bench, timeout=3000)})
     failed, fine = await bench.run(calls(f"s_{fault}"), calls("s_echo"))
     assert cause in failed and "outcome is unknown" in failed and fine == '["echo", {}]'
     assert (bench.logged("call"), len(bench.logged("start")), bench.processes()) == ([fault, "echo"], 2, [])
@@ -159,8 +167,8 @@ async def test_a_server_that_died_while_idle_is_restarted_unnoticed(bench):
 
 
 async def test_progress_is_shown_and_keeps_a_call_alive(bench):
-    bench.configure(mcp={"s": local(bench, timeout=2000)})
-    assert "slow" in (await bench.run(calls("s_slow", steps=12)))[0]
+    bench.configure(mcp={"s": local(bench, timeout=3000)})
+    assert "slow" in (await bench.run(calls("s_slow", steps=17)))[0]
     assert {event.text for event in bench.events if isinstance(event, CallProgress)} == {"working"}
 
 
@@ -213,6 +221,21 @@ async def test_each_kind_of_content(bench):
     assert "cannot be shown" in mixed and "db://a:\nrows" in mixed and "b db://b" in mixed
     assert (structured, error, bench.model.results[2].outcome) == ('{"n":1}', "No.", "error")
     assert "protocol" in nonsense
+
+
+async def test_half_a_character_and_a_message_over_the_limit(bench, monkeypatch):
+    monkeypatch.setattr("pawl.links.child.MAX_MESSAGE", 100_000)
+    bench.configure(mcp={"s": local(bench)})
+    half, huge, fine = await bench.run(
+        calls("s_echo", repeat=0xD83D, times=1), calls("s_echo", repeat=65, times=10**6), calls("s_echo")
+    )
+    assert half == "?" and "sent a message of over" in huge and fine == '["echo", {}]'
+
+
+async def test_a_server_that_floods_its_output_is_given_up_on(bench):
+    bench.configure(mcp={"s": local(bench, "flood", timeout=300)})
+    await bench.run()
+    assert "no answer" in bench.notices[0] and not bench.processes()
 
 
 def wrapped(bench):

@@ -19,6 +19,7 @@ class Remote(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.origin = f"http://127.0.0.1:{self.server_port}"
         self.url, self.valid, self.session, self.modern = f"{self.origin}/mcp", {"fixed-key-0123456789"}, "one", False
+        self.gateway = False
         self.calls, self.grants, self.revoked, self.asked = [], [], [], {}
 
 
@@ -94,7 +95,7 @@ class Handler(BaseHTTPRequestHandler):
             case "tools/call":
                 remote.calls.append(request["params"]["name"])
                 if remote.calls[-1] == "drop":
-                    return None
+                    return self.reply(504) if remote.gateway else None
                 result = {"content": [{"type": "text", "text": "pong"}]}
             case _:
                 return self.reply(202)
@@ -123,9 +124,9 @@ def log_in(pawl):
     assert process.returncode == 0
 
 
-@pytest.mark.parametrize("modern", [False, True])
-async def test_a_dropped_call_is_not_resent(bench, remote, modern):
-    remote.modern = modern
+@pytest.mark.parametrize(("modern", "gateway"), [(False, False), (True, False), (False, True)])
+async def test_a_dropped_call_is_not_resent(bench, remote, modern, gateway):
+    remote.modern, remote.gateway = modern, gateway
     bench.configure(mcp=keyed(remote.url))
     dropped, fine = await bench.run(calls("r_drop"), calls("r_ping"))
     assert "outcome is unknown" in dropped and fine == "pong" and remote.calls == ["drop", "ping"]

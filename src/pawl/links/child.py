@@ -41,6 +41,7 @@ class Child(asyncio.SubprocessProtocol):
         self.stdout = asyncio.StreamReader(MAX_MESSAGE)
         self.ended: asyncio.Future[Ended] = asyncio.get_running_loop().create_future()
         self._talks, self._kept = talks, {1: bytearray(), 2: bytearray()}
+        self._fault = ""
 
     @classmethod
     async def start(cls, launch: Launch, *, talks: bool = True) -> "Child":
@@ -65,9 +66,11 @@ class Child(asyncio.SubprocessProtocol):
         if not self._stdin.is_closing():
             self._stdin.write(data)
 
-    async def stop(self, grace: float = 0.0) -> None:
+    async def stop(self, grace: float = 0.0, *, because: str = "") -> None:
         """Closes its input and, if it is still there after `grace` seconds, ends it with all that it started."""
+        self._fault = self._fault or because
         self._stdin.close()
+        self._stdout.resume_reading()  # Or its end would never be seen.
         try:
             if grace:
                 await asyncio.wait([self.ended], timeout=grace)
@@ -80,8 +83,8 @@ class Child(asyncio.SubprocessProtocol):
     async def obituary(self) -> str:
         """Why a program that has closed its output is gone, as a clause."""
         await self.stop(grace=1.0)
-        if not self.ended.done():
-            return "has stopped answering"
+        if self._fault or not self.ended.done():
+            return self._fault or "has stopped answering"
         ended = self.ended.result()
         last_words = " ".join(ended.err[-400:].split())
         return f"ended with exit code {ended.code}" + (f": {last_words}" if last_words else "")
@@ -89,6 +92,8 @@ class Child(asyncio.SubprocessProtocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._process = cast(asyncio.SubprocessTransport, transport)
         self._stdin = cast(asyncio.WriteTransport, self._process.get_pipe_transport(0))
+        self._stdout = cast(asyncio.ReadTransport, self._process.get_pipe_transport(1))
+        self.stdout.set_transport(self._stdout)  # So that it stops reading when it is full.
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 1 and self._talks:

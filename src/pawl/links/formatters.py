@@ -48,7 +48,8 @@ FORMATTERS = (
 
 class Formatters:
     def __init__(self, programs: Sequence[Program], toolchain: Toolchain, files: Files, warn: Callable[[str], None]):
-        self._programs, self._toolchain, self._files, self._warn = list(programs), toolchain, files, warn
+        self._programs = [program for program in programs if program.extensions]
+        self._toolchain, self._files, self._warn = toolchain, files, warn
 
     def stray(self, path: str) -> bool:
         """Whether a formatter for this file may change others too. rustfmt follows a file's modules."""

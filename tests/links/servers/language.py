@@ -17,6 +17,8 @@ def judge(document, text):
         sys.exit("a bug")
     places = [{"line": at, "character": 0} for at, line in enumerate(text.split("\n")) if "BAD" in line]
     errors = [{"range": {"start": place, "end": place}, "message": "bad", "severity": 1} for place in places]
+    if "taciturn" in sys.argv and not errors and document["version"] > 1:
+        return
     for diagnostics in ([], errors):  # As servers do that check syntax first, and types after.
         send(method="textDocument/publishDiagnostics", params={"uri": document["uri"], "diagnostics": diagnostics})
 

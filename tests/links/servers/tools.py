@@ -29,6 +29,8 @@ def call(name, arguments, token):
         sys.exit("out of cheese")
     if name == "return":
         return arguments
+    if "repeat" in arguments:
+        return {"content": [{"type": "text", "text": chr(arguments["repeat"]) * arguments["times"]}]}
     if name == "touch":
         open("made.txt", "w").close()
     if name == "grow":
@@ -47,6 +49,8 @@ if os.path.exists("tools.json"):
         tools = json.load(file)
 if "mute" in sys.argv:
     time.sleep(600)
+while "flood" in sys.argv:
+    print("y\n" * 10_000)
 print("A banner, which is no message.", flush=True)
 for line in sys.stdin:
     match request := json.loads(line):

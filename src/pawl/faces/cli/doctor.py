@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from pawl.app.checkup import Finding, State, check_all
+from pawl.app.checkup import check_all
+from pawl.app.checkup.finding import Finding, State
 from pawl.faces.cli import options
 from pawl.faces.text import one_line
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from pawl.app.checkup import check_mcp
+from pawl.app.checkup.links import check_mcp
 from pawl.app.config.editing import add_setting
 from pawl.app.features.mcp import address_of
 from pawl.app.wiring import Project

@@ -34,7 +34,7 @@ class Checker:
 
     def warm_up(self, path: str) -> None:
         for server in self._servers(path):
-            server.start()
+            server.expect(path)
 
     def changed(self, changes: Sequence[FileChange]) -> None:
         for server in self._leases.held.values():

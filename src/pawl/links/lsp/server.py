@@ -1,9 +1,8 @@
-"""One language server, and the files that it has open."""
+"""One language server, which judges files within a deadline."""
 
 import asyncio
-import os
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import time
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,19 +11,19 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 
 from pawl.core.entries import FileChange
-from pawl.core.errors import ToolFailure
 from pawl.links.child import Child, LinkError
+from pawl.links.lsp.documents import OpenFile
 from pawl.links.lsp.problems import Diagnostic, Report
 from pawl.links.lsp.rpc import Peer
-from pawl.links.lsp.table import language_of
 from pawl.links.toolchain import Program, Toolchain
-from pawl.workspace.text import Document, printable
+from pawl.workspace.text import printable
 
 FIRST_SECONDS = 6.0  # To start, and to judge its first file.
 SECONDS = 3.0
 LAGGING_SECONDS = 0.1  # For a server that has not been heard from since it missed a deadline.
 QUIET = 0.2  # A server that pushes may send a quick verdict first, and the whole one after.
-MAX_STARTS, MAX_OPEN, MAX_BYTES = 3, 32, 2**20
+SILENCE = 1.0  # After this, or twice its usual time, a server that speaks only of changes has seen none.
+MAX_STARTS, MAX_OPEN = 3, 32
 
 CAPABILITIES = {
     "workspace": {
@@ -40,13 +39,6 @@ CAPABILITIES = {
 }
 
 
-class _Open:
-    def __init__(self, path: str) -> None:
-        self.uri, self.text, self.version = Path(path).as_uri(), "", 0
-        self.report: Report | None = None  # The last that came, which may be of an older text.
-        self.judged = asyncio.Event()
-
-
 class LanguageServer:
     """Starts when it is first needed, and again after a crash. It takes its `toolchain` over."""
 
@@ -57,8 +49,10 @@ class LanguageServer:
         self._life: asyncio.Task[None] | None = None
         self._peer: Peer | None = None  # Once it is initialised.
         self._ready = asyncio.Event()
-        self._files: dict[str, _Open] = {}
+        self._files: dict[str, OpenFile] = {}
         self._starts, self._patience, self._pulls = 0, FIRST_SECONDS, False
+        self._taciturn = False  # It pushes nothing for a file that was clean and still is.
+        self._pace = 0.0  # Seconds that it took to judge the last change.
 
     def start(self) -> None:
         if (self._life is None or self._life.done()) and self._starts < MAX_STARTS:
@@ -71,25 +65,35 @@ class LanguageServer:
         await self._ready.wait()
         return self._peer is not None
 
+    def expect(self, path: str) -> None:
+        """Has a file judged in the background, so that an edit need not wait for that."""
+        self.start()
+        self._files.setdefault(path, OpenFile(path))
+        if self._peer:
+            self._sync(self._peer, [path])
+
     async def reports(self, paths: Sequence[str]) -> dict[str, Report]:
         """The errors in files as they are on disk now. It leaves out those that were not judged in time."""
-        files: dict[str, _Open] = {}
+        files: list[OpenFile] = []
         try:
-            async with asyncio.timeout(patience := self._patience):
+            async with asyncio.timeout(patience := self._patience) as deadline:
                 if await self.ready() and self._peer:
                     files = self._submit(self._peer, paths)
-                    if waiting := [file for file in files.values() if not file.judged.is_set()]:
+                    if self._taciturn and all(file.report and not file.report.errors for file in files):
+                        wait = min(max(SILENCE, 2 * self._pace), patience)
+                        deadline.reschedule(asyncio.get_running_loop().time() + wait)
+                    if waiting := [file for file in files if not file.judged.is_set()]:
                         for file in waiting:
                             await file.judged.wait()
                         await asyncio.sleep(0 if self._pulls else QUIET)
         except TimeoutError:
-            # Some servers that push say nothing when nothing has changed, so silence alone is no fault of theirs.
-            if self._pulls or not files or any(file.report is None for file in files.values()):
+            if self._pulls or not files or any(file.report is None for file in files):
                 self._patience, self.trouble = LAGGING_SECONDS, self.trouble or f"gave no answer within {patience:g} s"
             else:
-                for file in files.values():
+                self._taciturn = True
+                for file in files:
                     file.judged.set()
-        return {path: file.report for path, file in files.items() if file.report and file.judged.is_set()}
+        return {file.path: file.report for file in files if file.report and file.judged.is_set()}
 
     def changed(self, changes: Sequence[FileChange]) -> None:
         """Many servers leave it to their client to watch the disk."""
@@ -136,30 +140,29 @@ class LanguageServer:
         peer.notify("initialized", {})
         peer.notify("workspace/didChangeConfiguration", {"settings": self._program.options})
         self._peer = peer
+        self._sync(peer, list(self._files))
         self._ready.set()
 
-    def _submit(self, peer: Peer, paths: Sequence[str]) -> dict[str, _Open]:
-        """Brings all open files up to date, since the server no longer reads those from disk."""
+    def _submit(self, peer: Peer, paths: Sequence[str]) -> list[OpenFile]:
         for path in paths:
-            self._files[path] = self._files.pop(path, _Open(path))  # The newest come last.
-        for age, (path, file) in enumerate(reversed(list(self._files.items()))):
-            text = _text_of(path) if age < MAX_OPEN else None
-            if text is None:
-                del self._files[path]
-                if file.version:
-                    peer.notify("textDocument/didClose", {"textDocument": {"uri": file.uri}})
-            elif text != file.text or not file.version:
-                _update(peer, path, file, text)
-        files = {path: self._files[path] for path in paths if path in self._files}
-        for path, file in files.items() if self._pulls else ():
+            self._files[path] = self._files.pop(path, OpenFile(path))  # The newest come last.
+        self._sync(peer, list(self._files))
+        files = [self._files[path] for path in paths if path in self._files]
+        for file in files if self._pulls else ():
             file.judged.clear()
-            peer.request(
-                "textDocument/diagnostic", {"textDocument": {"uri": file.uri}}, self._pulled(path, file.version)
-            )
+            answer = partial(self._pulled, file.path, file.version)
+            peer.request("textDocument/diagnostic", {"textDocument": {"uri": file.uri}}, answer)
         return files
 
-    def _pulled(self, path: str, version: int) -> Callable[[Any], None]:
-        return lambda result: self._judge(path, version, result and result["items"])
+    def _sync(self, peer: Peer, paths: Sequence[str]) -> None:
+        for path in list(self._files)[:-MAX_OPEN]:
+            self._files.pop(path).close(peer)
+        for path in paths:
+            if path in self._files and not self._files[path].sync(peer):
+                self._files.pop(path).close(peer)
+
+    def _pulled(self, path: str, version: int, result: Any) -> None:
+        self._judge(path, version, result and result["items"])
 
     def _hear(self, method: str, params: Any) -> Any:
         if method == "textDocument/publishDiagnostics" and not self._pulls:
@@ -172,6 +175,8 @@ class LanguageServer:
     def _judge(self, path: str, version: int | None, diagnostics: Any) -> None:
         self._patience, self.trouble = SECONDS, ""
         if (file := self._files.get(path)) and version in (None, file.version):
+            if file.version > 1 and not file.judged.is_set():
+                self._pace = time.monotonic() - file.sent
             found = msgspec.convert(diagnostics, list[Diagnostic] | None)
             file.report = None if found is None else Report(file.text, [each for each in found if each.is_error])
             file.judged.set()
@@ -179,24 +184,6 @@ class LanguageServer:
     @property
     def _folders(self) -> list[dict[str, str]]:
         return [{"uri": self._root.as_uri(), "name": printable(self._root.name)}]
-
-
-def _update(peer: Peer, path: str, file: _Open, text: str) -> None:
-    file.text, file.version = text, file.version + 1
-    file.judged.clear()
-    name = {"uri": file.uri, "version": file.version}
-    if file.version == 1:
-        peer.notify("textDocument/didOpen", {"textDocument": {**name, "languageId": language_of(path), "text": text}})
-    else:
-        peer.notify("textDocument/didChange", {"textDocument": name, "contentChanges": [{"text": text}]})
-        peer.notify("textDocument/didSave", {"textDocument": {"uri": file.uri}})
-
-
-def _text_of(path: str) -> str | None:
-    with suppress(OSError, ToolFailure):
-        if os.path.isfile(path) and os.path.getsize(path) <= MAX_BYTES:
-            return printable(Document(path, Path(path).read_bytes()).text)
-    return None
 
 
 def _section(settings: Any, name: str | None) -> Any:

@@ -27,8 +27,9 @@ class Catalog:
     @property
     def tools(self) -> dict[str, tuple[Server, Listed]]:
         """All that are listed now, the denied ones too: the rules, and not a missing name, should refuse those."""
-        if (listings := [server.listing for server in self.servers]) != self._listings:
-            self._listings, self._tools = listings, {}
+        known, self._listings = self._listings, [server.listing for server in self.servers]
+        if self._listings != known:
+            self._tools = {}
             for server in self.servers:
                 for tool in server.listing.tools if server.listing else ():
                     if tool.spec.name in self._tools:

@@ -45,7 +45,8 @@ class Connection:
         self._address, self._child = address, child
         self._client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self._entries: list[Any] = []
-        self._status, self._called = 0, False
+        self._status = 0  # Of the last HTTP error.
+        self._answered = False  # Its last call. One that is busy with an abandoned call is given no time to end it.
         self._closing, self._scope = asyncio.Event(), anyio.CancelScope()
         self._life = asyncio.create_task(self._live())
 
@@ -53,7 +54,7 @@ class Connection:
     def alive(self) -> bool:
         return not self._life.done() and not (self._child and self._child.stdout.at_eof())
 
-    async def list_tools(self) -> Listing:
+    async def list_tools(self, last: Listing | None) -> Listing:
         client = await self._connected()
         self.tools_changed, self._entries, cursors = False, [], list[str | None]([None])
         try:
@@ -64,23 +65,24 @@ class Connection:
         except Exception as error:
             raise await self._explained(error) from None
         return await asyncio.to_thread(
-            listing_of, self._address.name, self._entries[:MAX_TOOLS], client.instructions or ""
+            listing_of, self._address.name, self._entries[:MAX_TOOLS], client.instructions or "", last
         )
 
     async def call(self, tool: str, arguments: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
         async def report(progress_made: float, total: float | None, message: str | None) -> None:
             progress(message or f"{progress_made:g}" + (f" of {total:g}" if total else ""))
 
-        client, self._called = await self._connected(), True
+        client, self._answered = await self._connected(), False
         try:
             result = await client.call_tool(tool, arguments, progress_callback=report)  # type: ignore[arg-type]
         except Exception as error:
             raise await self._explained(error) from None
+        self._answered = True
         return result.model_dump(by_alias=True, mode="json", exclude_none=True)
 
     async def close(self) -> None:
         self._closing.set()
-        grace = GRACE if self._called else 0.0
+        grace = GRACE if self._answered else 0.0
         if self._client.done():
             await asyncio.wait([self._life], timeout=grace or 0.1)  # A remote server is told that the session is over.
         self._scope.cancel()
@@ -124,7 +126,7 @@ class Connection:
         )
 
     async def _take_tools(self, message: Any, call_next: Any) -> Any:
-        """The package would refuse a whole list over one bad tool, so it sees only the bones of the good ones."""
+        """The package would refuse a whole list over one bad tool, so it sees only those that it sets headers for."""
         result = await call_next(message)
         if message.method != "tools/list" or not isinstance(entries := result.get("tools"), list):
             return result
@@ -155,6 +157,8 @@ class Connection:
                 return Refused(f"answered HTTP {status}. Check the key in its `headers`")
             case MCPError() | httpx2.HTTPStatusError() if status and not self._client.done():
                 return Refused(f"answered HTTP {status}. Check its `url`")
+            case MCPError() if status >= 500:  # From a gateway, perhaps, behind which the call goes on.
+                return LinkError(f"answered HTTP {status}")
             case MCPError():
                 return Refused(f"answered {f'HTTP {status}' if status else 'with an error'}: {error.message[:2_000]}")
             case httpx2.TransportError() | OAuthError():

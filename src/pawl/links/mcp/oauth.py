@@ -14,24 +14,15 @@ from pawl.links.mcp.listing import Address, Login
 
 
 def stored_login(address: Address, handler: AuthorizationHandler | None = None) -> UserAuth:
-    login, found = address.login or Login(), list[ServerSettings]()
+    login, client = address.login or Login(), None
 
     async def settings(_: AuthContext) -> ServerSettings:
-        if not found:
-            client = None
-            if login.client_id:
-                issuer = await _issuer(address)
-                client = RegisteredClient(issuer=issuer, client_id=login.client_id, client_secret=login.client_secret)
-            scopes = login.scope.split() if login.scope else None
-            found.append(
-                ServerSettings(
-                    client=client,
-                    scopes=scopes,
-                    redirect_uri=login.redirect_uri,
-                    allow_fixed_redirect_uri=bool(login.redirect_uri),
-                )
-            )
-        return found[0]
+        nonlocal client
+        if login.client_id and not client:
+            issuer = await _issuer(address)
+            client = RegisteredClient(issuer=issuer, client_id=login.client_id, client_secret=login.client_secret)
+        scopes, back = login.scope.split() if login.scope else None, login.redirect_uri
+        return ServerSettings(client=client, scopes=scopes, redirect_uri=back, allow_fixed_redirect_uri=bool(back))
 
     app = OAuthApp("pawl", store=_store(address), authorization_handler=handler, server_settings=settings)
     return app.auth(address.url, user_id="local")

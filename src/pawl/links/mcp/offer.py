@@ -12,6 +12,7 @@ from pawl.ports import Tool
 
 MAX_DIRECT, MAX_DIRECT_BYTES = 40, 20_000
 INDEX_CHARACTERS = 3_000  # For the names of the other tools.
+UNSETTLED = "The MCP servers are starting."  # An offer made before the lists are known is made again after.
 
 
 def offer(catalog: Catalog, taken: Collection[str], earlier: Sequence[ToolSpec]) -> list[Tool]:
@@ -25,6 +26,8 @@ def offer(catalog: Catalog, taken: Collection[str], earlier: Sequence[ToolSpec])
             description, direct = spec.description, list(earlier[at + 2 :])
             break
     else:
+        if not all(server.listing for server in catalog.servers):
+            heading = UNSETTLED
         direct = _direct(catalog, taken)
         names = {spec.name for spec in direct}
         description = "\n\n".join(

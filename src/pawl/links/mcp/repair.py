@@ -14,7 +14,9 @@ MAX_NAME, MAX_DESCRIPTION, MAX_INSTRUCTIONS, MAX_SCHEMA = 64, 4_000, 2_000, 50_0
 _NEVER_ON_TOP = ("anyOf", "oneOf", "allOf", "not", "enum", "$ref")
 
 
-def listing_of(server: str, entries: Sequence[Any], instructions: str) -> Listing:
+def listing_of(server: str, entries: Sequence[Any], instructions: str, last: Listing | None) -> Listing:
+    """`last` only saves time: checking a schema takes milliseconds."""
+    checked = {tool.remote: tool.spec.parameters for tool in (last.tools if last else ()) if tool.portable}
     tools: dict[str, Listed] = {}
     faults: dict[str, list[str]] = {}
 
@@ -32,7 +34,7 @@ def listing_of(server: str, entries: Sequence[Any], instructions: str) -> Listin
                 name = hashed(name, remote)
             if not name.endswith(remote):
                 note("renamed", f"{remote} to {name}")
-            if not (portable := _is_portable(schema)):
+            if not (portable := checked.get(remote) == schema or _is_portable(schema)):
                 note("offered only through mcp_search, because providers refuse such a schema", remote)
             spec = ToolSpec(
                 name, str(entry.get("description") or entry.get("title") or remote)[:MAX_DESCRIPTION], schema

@@ -3,6 +3,7 @@
 import asyncio
 from base64 import b64decode
 from typing import Any
+from zlib import crc32
 
 import msgspec
 
@@ -41,11 +42,23 @@ def _attached(data: str) -> Attachment | None:
 
     try:
         with NamedTemporaryFile(buffering=0) as file:
-            file.write(b64decode(data))
+            file.write(_mended(b64decode(data)))
             attachment = attach(file.name)
     except (ToolFailure, OSError, ValueError):
         return None
     return attachment and Attachment(attachment.mime, attachment.data)
+
+
+def _mended(image: bytes) -> bytes:
+    """A PNG less its optional chunks that are damaged. Viewers skip those, so servers do send them."""
+    if not image.startswith(b"\x89PNG"):
+        return image
+    pieces, at = [image[:8]], 8
+    while chunk := image[at : at + 12 + int.from_bytes(image[at : at + 4])]:
+        if chunk[4:5].isupper() or crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:]):
+            pieces.append(chunk)
+        at += len(chunk)
+    return b"".join(pieces)
 
 
 def _unattached(what: str, data: str) -> str:

@@ -97,7 +97,7 @@ class Server:
                 self._drop(connection)
                 connection = self._connection = await self._connect()
             async with asyncio.timeout(seconds):
-                self.listing = await connection.list_tools()
+                self.listing = await connection.list_tools(self.listing)
         except TimeoutError:
             return self._fail(LinkError(f"gave no answer within {seconds:g} s. If it needs longer, set its `timeout`"))
         except LinkError as error:

@@ -1,5 +1,6 @@
 """The ways to a server, as the `mcp` package's transports."""
 
+import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -26,11 +27,14 @@ async def pipes(child: Child) -> AsyncIterator[Streams]:
     outgoing, to_say = anyio.create_memory_object_stream[SessionMessage]()
 
     async def read() -> None:
-        with heard, suppress(ValueError, anyio.BrokenResourceError):  # A line over the limit ends the connection.
-            while line := await child.stdout.readline():
-                with suppress(ValueError):  # Many servers print a banner or a log among their messages.
-                    message = jsonrpc_message_adapter.validate_json(line.decode(errors="replace"), by_name=False)
-                    await heard.send(SessionMessage(message))
+        with heard, suppress(anyio.BrokenResourceError):
+            try:
+                while line := await child.stdout.readline():
+                    await anyio.lowlevel.checkpoint()  # A flood of lines must not hold the event loop.
+                    with suppress(ValueError, RecursionError):  # Many servers print a banner or a log here.
+                        await heard.send(_parsed(line))
+            except ValueError:
+                await child.stop(because=f"sent a message of over {MAX_MESSAGE // 2**20} MiB")
 
     async def write() -> None:
         async for each in to_say:
@@ -44,12 +48,18 @@ async def pipes(child: Child) -> AsyncIterator[Streams]:
             pumps.cancel_scope.cancel()
 
 
+def _parsed(line: bytes) -> SessionMessage:
+    """A server in JavaScript that cuts a string short can leave half a character, which the package would refuse."""
+    sound = json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False).encode(errors="replace")
+    return SessionMessage(jsonrpc_message_adapter.validate_json(sound, by_name=False))
+
+
 @asynccontextmanager
 async def web(address: Address, refused: Callable[[int], None], *, sse: bool) -> AsyncIterator[Streams]:
     """`refused` is told each HTTP error, whose status the package keeps to itself."""
 
     async def watch(response: httpx2.Response) -> None:
-        if response.is_error:
+        if response.is_error and (sse or response.request.method == "POST"):  # A server may refuse the rest.
             refused(response.status_code)
 
     http = httpx2.AsyncClient(
