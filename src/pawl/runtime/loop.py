@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from pawl.core import retry
 from pawl.core.entries import Switched, Withdrawn
 from pawl.core.errors import PromptRefused
-from pawl.core.events import Retrying
-from pawl.core.messages import Note, Prompt, Step
+from pawl.core.events import Event, Retrying
+from pawl.core.messages import Note, Prompt, Reply
 from pawl.core.verdict import Compact, Continue, Stop, Tolerance, Verdict, too_long
 from pawl.ports import Advisor, Model, Request, Shelf
 from pawl.runtime.budget import Budget, Limits
@@ -108,12 +108,17 @@ class Loop:
                     recorder.record(Note(news, "news"))
         processor.window = await self._model.window()
         brief, room = transcript.facts.brief, processor.real_window.output_room(transcript.tokens)
-        history, steps = tuple(transcript.history), transcript.facts.steps
-        request = Request(brief.system, brief.tools, history, room, recorder.session, self._rig.trace, transcript.memo)
-        following = await processor.process(self._model.stream(request))
-        if transcript.facts.steps > steps and isinstance(step := transcript.history[-1], Step):
-            self.budget.charge(self._model, step.reply.usage)
-        return following
+        history, trace = tuple(transcript.history), self._rig.trace
+        request = Request(brief.system, brief.tools, history, room, recorder.session, trace, transcript.memo)
+        leave = recorder.listen(self._charge)  # As the reply comes: its calls may be subagents on the same budget.
+        try:
+            return await processor.process(self._model.stream(request))
+        finally:
+            leave()
+
+    def _charge(self, event: Event) -> None:
+        if isinstance(event, Reply):
+            self.budget.charge(self._model, event.usage)
 
     async def _compact(self, why: Compact) -> Verdict:
         transcript = self._recorder.transcript
