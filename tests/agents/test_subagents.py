@@ -178,7 +178,7 @@ async def test_giving_the_same_task_again_and_again_is_a_loop(agent, cast):
 async def test_children_spend_their_parents_budget(agent, cast):
     model = cast(main=[task("a")], a=(calls("write_note", text=str(n)) for n in itertools.count()))
     stopped = await agent(model, tools=[write_note], limits=Limits(steps=4)).run("main")
-    assert (stopped.reason, len(model.requests)) == ("max_steps", 5)  # The parent's counts when its calls end.
+    assert (stopped.reason, len(model.requests)) == ("max_steps", 4)
 
 
 async def test_an_agents_steps_are_its_own_and_it_is_told_of_the_last(agent, cast):

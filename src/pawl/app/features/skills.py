@@ -24,9 +24,8 @@ class Skills(Feature):
         return [tool, *tools] if locations and wanted(self.session, tool.name) else tools
 
     def sections(self) -> list[str]:
-        if not isinstance(self.session.processor.toolbox.tools.get("skill"), LoadSkill):
+        if "skill" not in self.session.processor.toolbox.tools or not (skills := self._offered):
             return []
-        skills = self._offered
         share = MAX_LISTING // len(skills)
         lines = (f"- {skill.name}: {' '.join(skill.description.split())[:share]}" for skill in skills)
         return ["\n".join(["Skills, for the `skill` tool:", *lines])]
