@@ -94,3 +94,8 @@ async def test_a_copy_has_its_history_and_no_branch_leads_to_a_later_commit(yard
     ]:
         assert yard.git("rev-list", "--all", "--count", cwd=copy.files) == commits
         assert yard.git("status", "--porcelain", cwd=copy.files) == ""
+
+
+async def test_a_branch_can_be_had_where_the_default_one_is_missing(yard, make):
+    yard.git("symbolic-ref", "HEAD", "refs/heads/gone")
+    assert (await make("copy", "main")).base == yard.git("rev-parse", "main")

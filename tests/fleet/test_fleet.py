@@ -3,11 +3,16 @@ import json
 import signal
 import ssl
 import subprocess
+import time
 from contextlib import closing, suppress
 
 import pytest
 
 from gauntlet.script import HttpError
+from pawl.core.errors import JournalError
+from pawl.faces.batch.bench import Bench
+from pawl.faces.batch.pace import Holds
+from pawl.faces.batch.tasks import read_tasks
 from tests.batch.yard import KEY, Yard, until
 from tests.fleet.cluster import chaos
 
@@ -86,6 +91,31 @@ def test_a_call_whose_files_did_not_arrive_is_not_believed(fleet):
     assert (fleet.effects(), "+mended" in fleet.results()["t0"]["patch"]) == (["a"], True)
 
 
+def test_a_worker_that_was_paused_can_take_over_from_itself(fleet):
+    fleet.tasks(["echo a > a", fleet.hang("b"), "cp a c"])
+    worker, submitter = fleet.worker(), fleet.start("--takeover", "2")
+    until(fleet.effects)
+    worker.send_signal(signal.SIGSTOP)
+    time.sleep(4)
+    worker.send_signal(signal.SIGCONT)
+    fleet.finish(submitter)
+    assert ((fleet.applied(fleet.results()["t0"]["patch"]) / "c").read_text(), fleet.effects()) == ("a\n", ["b"])
+
+
+async def test_an_attempt_that_comes_late_cannot_spoil_a_result(fleet):
+    from pawl.faces.fleet.depot import Depot, Order
+    from pawl.faces.fleet.site import FleetSite
+
+    fleet.tasks(["touch a"])
+    fleet.worker()
+    batch = fleet.run().split("Batch ")[1].split()[0]
+    [task], bench = read_tasks(fleet.root / "tasks.jsonl", {}), Bench(fleet.root / "late", fleet.env, Holds())
+    with closing(Depot(fleet.servers.postgres)) as depot:
+        with pytest.raises(JournalError, match="finished the task"):
+            await bench.perform(FleetSite(Order(task, batch, None, False), depot, bench.mirrors))
+        assert "new file" in (await depot.results([task.session(batch)]))[0].patch
+
+
 def test_a_subagent_is_taken_over_with_its_parent(fleet):
     steps = [f"{fleet.effect('a')}; echo a > a", fleet.hang("b"), "cp a c"]
     args = {"description": "Help", "prompt": json.dumps(steps), "subagent_type": "general"}
@@ -108,8 +138,8 @@ def test_the_submitter_can_leave_cancel_and_attach_from_elsewhere(fleet):
     until(lambda: fleet.results() and "a" in fleet.effects())
     watcher.send_signal(signal.SIGINT)
     assert "The workers go on" in fleet.finish(watcher, 130)
-    assert "1 unfinished" in fleet.run("--cancel")
-    until(lambda: not list(worker.home.glob(".local/state/pawl/batches/*/ses_*")))
+    assert "has stopped, with 1 unfinished" in fleet.run("--cancel")
+    assert list(worker.home.glob(".local/state/pawl/batches/*/ses_*")) == []
     fleet.out = fleet.root / "elsewhere.jsonl"
     fleet.run("--batch", said.split("Batch ")[1].split()[0])
     assert (sorted(fleet.effects()), fleet.results()["t0"]["patch"].count("new file")) == (["a", "b"], 2)

@@ -107,9 +107,10 @@ class Bench:
                 require_price(session.model)
             begun = session.transcript.history or session.transcript.facts.queue
             stopped = _conclusion(entries) or await session.run(None if begun else task.prompt)
-            out_of_its_own = task.max_cost is not None and budget.cost >= task.max_cost
-            if stopped.reason == "max_cost" and not out_of_its_own:
-                return None
+            if stopped.reason == "max_cost" and not _is_used_up(budget):
+                if _is_used_up(site.budget):
+                    return None
+                raise ConfigError(stopped.text)  # A subagent's model, or a fallback, has no price.
             return await _result(task, session, copy, stopped)
 
     def _project(self, directory: Path) -> Project:
@@ -132,6 +133,10 @@ def require_price(model: Model) -> None:
     if model.price(Usage(input=1)) is None:
         remedy = "Set the model's `cost` in the config, or drop the limit."
         raise ConfigError(f"A cost limit cannot be kept: {model.name} has no known price. {remedy}")
+
+
+def _is_used_up(budget: Budget) -> bool:
+    return budget.limits.cost is not None and budget.cost >= budget.limits.cost
 
 
 def _conclusion(entries: list[Entry]) -> Stopped | None:

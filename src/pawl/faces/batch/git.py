@@ -38,7 +38,7 @@ class Git:
 
     async def fetch(self, git_dir: Path, repo: str, *refspecs: str) -> None:
         """With the user's own settings, which hold the way in to their servers."""
-        options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow", "--update-head-ok")
+        options = ("--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--update-shallow", "--update-head-ok")
         async with self._remote:
             await _run(git_dir, ["fetch", *options, "--", repo, *refspecs], git_dir, self._users, None)
 

@@ -76,7 +76,9 @@ class LocalBatch:
     async def _perform(self, site: "LocalSite") -> None:
         self.progress.running += 1
         try:
-            if result := site.kept() or await self.bench.perform(site):
+            if kept := site.kept():
+                await self.bench.copy(site.session).remove()
+            if result := kept or await self.bench.perform(site):
                 self.progress.finish(result)
                 self.costs.pop(site.session, None)
         except SessionBusy:

@@ -9,7 +9,8 @@ from pathlib import Path
 from pawl.faces.batch.git import Git, GitError, lay_out
 
 HEAD = "refs/pawl/head"
-REFSPECS = (f"+HEAD:{HEAD}", *(f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes")))
+# HEAD is a pattern too, so that a repository whose default branch is missing can still be fetched.
+REFSPECS = (f"+HEAD*:{HEAD}*", *(f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags", "remotes")))
 
 
 class Mirrors:

@@ -69,9 +69,6 @@ class Dispatch(Feature):
     def tools(self, tools: list[Tool]) -> list[Tool]:
         return [_Followed(tool, self._after) for tool in tools]
 
-    async def close(self) -> None:
-        await self._courier.idle()
-
     async def _after(self, intent: Intent) -> None:
         if intent.effect != "read" or self.session.shell.jobs.list():  # A read may have seen what a job wrote.
             await self._courier.send()

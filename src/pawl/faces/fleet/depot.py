@@ -107,11 +107,13 @@ class Depot:
         return None if ended else Order(msgspec.json.decode(task, type=Task), batch, max_cost, auto)
 
     async def cargo(self, session: str) -> Cargo:
-        [(base, patches, left_behind)] = await self._run(
+        [(base, patches, left_behind, ended)] = await self._run(
             "SELECT base, ARRAY(SELECT patch FROM pawl_patches WHERE session = %(session)s ORDER BY number), "
-            "left_behind FROM pawl_tasks WHERE session = %(session)s",
+            "left_behind, result IS NOT NULL FROM pawl_tasks WHERE session = %(session)s",
             {"session": session},
         )
+        if ended:  # Between the order and the takeover. Its patches are gone.
+            raise JournalError("An earlier attempt has finished the task after all.")
         return Cargo(base, patches, msgspec.json.decode(left_behind))
 
     async def ship(self, lease: Lease, session: str, base: str, patch: bytes, left_behind: list[str]) -> None:
@@ -127,7 +129,7 @@ class Depot:
         await self._run(
             ", spent AS (DELETE FROM pawl_patches USING owner WHERE session = %(session)s AND %(final)s) "
             "UPDATE pawl_tasks SET result = %(result)s, final = %(final)s "
-            "FROM owner WHERE session = %(session)s RETURNING 1",
+            "FROM owner WHERE session = %(session)s AND result IS NULL RETURNING 1",
             {"session": result.session, "result": msgspec.json.encode(result), "final": result.final},
             lease,
         )

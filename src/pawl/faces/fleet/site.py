@@ -19,6 +19,7 @@ class FleetSite(Site):
     def __init__(self, order: Order, depot: Depot, mirrors: Mirrors) -> None:
         super().__init__(order.task, order.batch, depot.store, _BatchBudget(order, depot), auto=order.auto)
         self._depot, self._mirrors = depot, mirrors
+        self.courier: Courier | None = None
 
     def claim(self, directory: str) -> Journal:
         journal = super().claim(directory)
@@ -31,9 +32,9 @@ class FleetSite(Site):
         await copy.create(self._mirrors.path(task.repo), base, cargo.patches)
         if cargo.base is None:  # The branch may have moved by the time that a successor looks.
             await self._depot.ship(self._lease, self.session, base, b"", [])
-        courier = Courier(self._depot, self._lease, self.session, copy)
-        await courier.begin()
-        self.features = [partial(Dispatch, courier=courier)]
+        self.courier = Courier(self._depot, self._lease, self.session, copy)
+        await self.courier.begin()
+        self.features = [partial(Dispatch, courier=self.courier)]
         return news_of_move(copy.files, cargo.left_behind) if begun else ""
 
     def spend(self, total: float) -> None:

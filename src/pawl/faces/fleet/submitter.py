@@ -11,7 +11,7 @@ from msgspec import Struct
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
-from temporalio.client import Client, WorkflowFailureError
+from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.exceptions import ActivityError
 from temporalio.service import RPCError, RPCStatusCode
@@ -26,6 +26,7 @@ from pawl.faces.text import one_line
 
 AT_ONCE = 32  # Calls to Temporal, and tasks or results in one statement.
 POLL = 0.25
+CANCELLING = 15.0
 OUTAGE = 600.0  # Seconds that a server may be away before the submitter leaves. The batch itself waits for any time.
 REFUSALS = (
     RPCStatusCode.INVALID_ARGUMENT,
@@ -58,8 +59,8 @@ class Submitter:
             submitted: list[str] = []
             for sessions in _groups(list(self._pending)):
                 tasks = {session: self._pending[session] for session in sessions}
-                submitted += (unfinished := await self._patiently(partial(depot.submit, self._batch, tasks)))
-                await asyncio.gather(*(self._patiently(partial(self._start, client, one)) for one in unfinished))
+                submitted += (unfinished := await _patiently(partial(depot.submit, self._batch, tasks)))
+                await asyncio.gather(*(_patiently(partial(self._start, client, one)) for one in unfinished))
             self._progress.say(f"Batch {self._batch} has {len(submitted)} of its tasks on queue {self._terms.queue!r}.")
             await self._collect(depot)
             self._progress.start_clock()
@@ -69,18 +70,16 @@ class Submitter:
                 self._progress.say("Run the same command without --detach to collect the results.")
 
     async def cancel(self) -> None:
-        async def cancel_one(session: str) -> None:
-            try:
-                await client.get_workflow_handle(_workflow(session)).cancel()
-            except RPCError as error:
-                if error.status != RPCStatusCode.NOT_FOUND:
-                    raise
-
         async with self._servers() as (client, depot):
             for sessions in _groups(unfinished := await depot.unfinished(self._batch)):
-                await asyncio.gather(*(self._patiently(partial(cancel_one, session)) for session in sessions))
+                await asyncio.gather(*(_if_there(_handle(client, session).cancel) for session in sessions))
+            try:
+                await asyncio.wait_for(self._await_all(client, unfinished), self._terms.takeover + CANCELLING)
+                state = "has stopped"
+            except TimeoutError:
+                state = "stops when its workers hear of it"
             advice = "Without --cancel, the same command goes on with them."
-            self._progress.say(f"Batch {self._batch} is stopping, with {len(unfinished)} unfinished. {advice}", None)
+            self._progress.say(f"Batch {self._batch} {state}, with {len(unfinished)} unfinished. {advice}", None)
 
     @asynccontextmanager
     async def _servers(self) -> AsyncIterator[tuple[Client, Depot]]:
@@ -115,10 +114,10 @@ class Submitter:
         try:
             while self._pending and not ended.done():
                 await asyncio.wait([ended], timeout=POLL + len(self._pending) / 5000)
-                await self._patiently(partial(self._collect, depot))
+                await _patiently(partial(self._collect, depot))
             if self._pending:
                 ended.result()
-                await self._patiently(partial(self._collect, depot))
+                await _patiently(partial(self._collect, depot))
         finally:
             ended.cancel()
         for session in self._given_up:
@@ -129,7 +128,7 @@ class Submitter:
         for session in sessions:
             try:
                 if session in self._pending:
-                    await self._patiently(client.get_workflow_handle(_workflow(session)).result)
+                    await _if_there(_handle(client, session).result)
             except WorkflowFailureError as failure:
                 if isinstance(failure.cause, ActivityError):  # Else someone has cancelled it.
                     self._given_up.append(session)
@@ -142,21 +141,35 @@ class Submitter:
                 self._progress.finish(result)
                 del self._pending[result.session]
 
-    async def _patiently(self, call: Callable[[], Awaitable[T]]) -> T:
-        deadline = None
-        while True:
-            try:
-                return await call()
-            except (RPCError, JournalError) as error:
-                now = asyncio.get_running_loop().time()
-                deadline = deadline or now + OUTAGE
-                if now > deadline or (isinstance(error, RPCError) and error.status in REFUSALS):
-                    raise
-            await asyncio.sleep(1)
+
+async def _if_there(call: Callable[[], Awaitable[object]]) -> None:
+    """A workflow may never have been started, or have ended, or be past its retention."""
+    try:
+        await _patiently(call)
+    except RPCError as error:
+        if error.status != RPCStatusCode.NOT_FOUND:
+            raise
+
+
+async def _patiently(call: Callable[[], Awaitable[T]]) -> T:
+    deadline = None
+    while True:
+        try:
+            return await call()
+        except (RPCError, JournalError) as error:
+            now = asyncio.get_running_loop().time()
+            deadline = deadline or now + OUTAGE
+            if now > deadline or (isinstance(error, RPCError) and error.status in REFUSALS):
+                raise
+        await asyncio.sleep(1)
 
 
 def _workflow(session: str) -> str:
     return f"pawl-{session}"
+
+
+def _handle(client: Client, session: str) -> WorkflowHandle[TaskWorkflow, None]:
+    return client.get_workflow_handle(_workflow(session))
 
 
 def _groups(items: Sequence[str]) -> list[Sequence[str]]:
