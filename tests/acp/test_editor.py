@@ -150,15 +150,10 @@ async def test_cancel_steering_faults_and_two_sessions_at_once(pawl, editors):
     with pytest.raises(acp.RequestError, match="at work"):
         await editor.send("/compact", id=first)
     await editor.agent.cancel(first)
-    assert (await slow).stop_reason == "cancelled"
+    at_once = editor.send("Instead", id=first)
+    assert [(await turn).stop_reason for turn in (slow, at_once)] == ["cancelled", "end_turn"]
     (call,) = editor.calls()
     assert (call["status"], "outcome is unknown" in call["rawOutput"]["output"]) == ("failed", True)
-
-    pawl.play([Pause(600)])
-    hasty = editor.send("Never mind")
-    await asyncio.sleep(0)
-    await editor.agent.cancel(editor.id)
-    assert (await hasty).stop_reason == "cancelled"
 
     editor.id = first
     pawl.play([shell("until [ -e go ]; do sleep 0.02; done")])
@@ -180,6 +175,12 @@ async def test_cancel_steering_faults_and_two_sessions_at_once(pawl, editors):
     with pytest.raises(acp.RequestError, match="ANTHROPIC_API_KEY"):
         await editor.say("Refused")
     assert await editor.say("Once more") == "end_turn"
+
+    pawl.play([Pause(600)])
+    hasty = editor.send("Never mind")
+    await asyncio.sleep(0)
+    await editor.agent.cancel(editor.id)
+    assert (await hasty).stop_reason == "cancelled"
 
 
 async def test_a_killed_session_is_loaded_with_nothing_lost_and_nothing_repeated(pawl, editors):

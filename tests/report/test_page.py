@@ -55,8 +55,7 @@ async def test_hostile_text_in_every_field_stays_text(desk, view):
     entries = (
         Prompt(x, files, x, x, time=1),
         e.Failed(Failure("transient", x), x, started=1, time=2),
-        e.Switched(x, time=2),
-        e.Switched(x, time=2),
+        e.Switched(x + x, time=2),
         Note(x, x, time=2),
         Reply(1, x, x, parts, usage=Usage(1, 1, context=1), started=2, time=3),
         e.Started("1.0", x, time=3),

@@ -157,3 +157,19 @@ async def test_a_subagent_that_goes_on_after_a_crash_does_not_count_the_days_bet
 def test_a_session_with_no_entries_or_no_folder_is_still_shown(desk):
     story = asyncio.run(desk.story(desk.keep(directory="/no/such/folder")))
     assert "0 steps" in "\n".join(listing(story, 80))
+
+
+async def test_a_loop_is_marked_also_when_a_person_let_it_go_on(desk):
+    async def approve(question):
+        return Answer("once")
+
+    for approver in (None, approve):
+        await desk.agent(*[READ] * 3, says("Done."), approver=approver).run("Go")
+        assert [row.label for row in (await desk.story()).rows if row.mark == "loop"] == ["3"]
+
+
+async def test_a_command_that_changes_very_many_files_has_diffs_of_the_first(desk):
+    await desk.agent(calls("bash", command="for n in $(seq 130); do echo > f$n; done"), says("Done."), auto=True).run(
+        "Go"
+    )
+    assert "100 files +100 -0, and 30 more" in "\n".join(listing(await desk.story(), 120))

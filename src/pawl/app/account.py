@@ -28,7 +28,7 @@ class Act(Struct):
     call: Call
     intent: e.Started | None = None
     result: Result | None = None
-    changed: e.Changed | None = None
+    changed: e.Changed = e.Changed("")
 
     @property
     def ran(self) -> tuple[float, float] | None:
@@ -74,6 +74,8 @@ class Account:
 
     def apply(self, entry: e.Entry) -> None:
         match entry:
+            case e.Settled():
+                pass  # The commonest entry, so it is passed over first.
             case Result() if act := self.acts.get(entry.key):
                 act.result = entry
                 self._extend(act)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from pawl.core.parts import Usage
 from pawl.models import prices
 from pawl.models.endpoint import Endpoint
 
-BAND = 1_000  # Rates change with a request's size, but only at whole thousands of tokens.
+BAND = 1_000  # Rates change with a request's size, at whole thousands of tokens for nearly every model.
 BILLED = ("input", "output", "cache_read", "cache_write")
 
 
@@ -34,7 +35,7 @@ def total_price(project: Project, model_name: str, usages: Iterable[Usage]) -> f
         else:
             known.append(usage.cost)
     for band in bands.values():
-        mean = replace(Usage(), **{name: sum(getattr(usage, name) for usage in band) / len(band) for name in BILLED})
+        mean = replace(Usage(), **{name: sum(map(attrgetter(name), band)) / len(band) for name in BILLED})
         if (each := price(project, model_name, mean)) is not None:
             known.append(each * len(band))
     return sum(known) if known else None

@@ -25,7 +25,6 @@ KINDS: dict[str, s.ToolKind] = {
     **dict.fromkeys(("task", "todowrite"), "think"),
     "webfetch": "fetch",
 }
-MOST_DIFFS = 100  # A command can rewrite thousands of files.
 
 
 def heading(name: str, title: str = "") -> dict[str, Any]:
@@ -51,7 +50,7 @@ def ending(act: Act, diffs: Mapping[FileChange, FileDiff], root: Path) -> dict[s
     """Until the snapshots have spoken, and where they are off, the tool's own diff is shown."""
     if not (result := act.result):
         return {}
-    changes = [change for change in (act.changed.files if act.changed else ()) if change in diffs][:MOST_DIFFS]
+    changes = [change for change in act.changed.files if change in diffs]
     edits = [edit for c in changes for edit in _edits(c.path, diffs[c].patch, created=c.before is None)]
     if not edits and isinstance(patch := result.details.get("diff"), str):
         edits = edits_in(patch, root)

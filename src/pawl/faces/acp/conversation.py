@@ -34,6 +34,7 @@ class Conversation:
         self._client, self._takes_notices = client, takes_notices
         self._narrators: dict[str, Narrator] = {}
         self._turn: asyncio.Task[Stopped] | None = None
+        self._stopping: asyncio.Task[Stopped] | None = None  # The last turn that was cancelled.
         self._cancels = 0
         self._left = asyncio.Event()
 
@@ -49,6 +50,8 @@ class Conversation:
         """One that comes during a turn steers it, and is answered when that turn ends."""
         session, cancels = self.session, self._cancels
         prompt = await compose(session, blocks)
+        if self._stopping:  # It would not take up a queued prompt.
+            await asyncio.wait([self._stopping])
         if cancels != self._cancels:
             return s.PromptResponse(stop_reason="cancelled")
         if not self._turn or self._turn.done():
@@ -70,7 +73,7 @@ class Conversation:
         return turns.response(Stopped("interrupted") if cancelled else turn.result())
 
     def cancel(self) -> None:
-        self._cancels += 1
+        self._stopping, self._cancels = self._turn, self._cancels + 1
         if self.session.busy:
             self.session.interrupt()
         elif self._turn:

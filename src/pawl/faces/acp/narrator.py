@@ -73,8 +73,8 @@ class Narrator:
                 heading = calls.heading(event.name, event.title)
                 put(s.ToolCallProgress(tool_call_id=ids[event.key], status="in_progress", **heading))
             case CallMoved(state="settled") if event.key not in acts:
-                content = [calls.verbatim("Dropped, because its reply broke off. It changed nothing.")]
-                put(s.ToolCallProgress(tool_call_id=ids[event.key], status="failed", content=[*content]))
+                why = calls.verbatim("Dropped, because its reply broke off. It changed nothing.")
+                put(s.ToolCallProgress(tool_call_id=ids[event.key], status="failed", content=[why]))
             case CallProgress():
                 if event.key not in self._progress:
                     put(partial(self._output_so_far, event.key, ids[event.key]))
@@ -103,7 +103,7 @@ class Narrator:
         if not act.result:
             return None
         try:
-            diffs = await patches(self._session.project, act.changed.files[: calls.MOST_DIFFS] if act.changed else ())
+            diffs = await patches(self._session.project, [act])
         except PawlError:
             diffs = {}
         heading = calls.heading(act.call.name, act.result.title)

@@ -3,7 +3,6 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Literal
 
 import acp
@@ -48,7 +47,7 @@ class Outbox:
         self._sending: asyncio.Task[None] | None = None
         self._notices = 0
 
-    def put(self, item: "Update | Later | _Words") -> None:
+    def put(self, item: Update | Later | _Words) -> None:
         self._queue.append(item)
         if not self._sending or self._sending.done():
             self._sending = asyncio.create_task(self._send())
@@ -80,9 +79,17 @@ class Outbox:
     async def _send(self) -> None:
         while self._queue:
             item = self._queue.popleft()
-            if isinstance(item, _Words):
-                content = s.TextContentBlock(text="".join(item.pieces))
-                item = CHUNKS[item.voice](content=content, message_id=f"{item.voice}-{item.message}")
-            if update := await item() if callable(item) else item:
-                with suppress(ConnectionError):  # The editor has left, and the server is about to stop.
+            try:
+                if update := await _made(item):
                     await self._client.session_update(self._session, update)
+            except ConnectionError:
+                continue  # The editor has left, and the server is about to stop.
+            except Exception as error:  # One update that cannot be made must not hold back the rest.
+                asyncio.get_running_loop().call_exception_handler({"message": "An update failed", "exception": error})
+
+
+async def _made(item: Update | Later | _Words) -> Update | None:
+    if isinstance(item, _Words):
+        content = s.TextContentBlock(text="".join(item.pieces))
+        return CHUNKS[item.voice](content=content, message_id=f"{item.voice}-{item.message}")
+    return await item() if callable(item) else item

@@ -24,10 +24,9 @@ from pawl.ports import FileDiff
 async def replay(session: AgentSession, family: Sequence[Placed], outbox: Outbox) -> None:
     """All of it but the turns that were undone, also what compaction has taken from the model."""
     live = [placed for placed in family if not placed.undone]
-    changed = [act.changed for placed in live for act in placed.line.acts if act.changed]
     diffs: Mapping[FileChange, FileDiff] = {}
     with suppress(PawlError):  # The conversation is worth having without them.
-        diffs = await patches(session.project, (file for each in changed for file in each.files[: calls.MOST_DIFFS]))
+        diffs = await patches(session.project, (act for placed in live for act in placed.line.acts))
     for placed in live:
         if not placed.depth:
             _words(placed, outbox)

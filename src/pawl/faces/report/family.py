@@ -28,9 +28,7 @@ class Placed(Struct):
 def family(store: Store, session: SessionInfo, ancestors: tuple[str, ...] = ()) -> list[Placed]:
     """What a subagent did follows the step during which it did it."""
     entries = store.entries(session.id)
-    lines, live = Account(entries).lines, set(map(id, Turns(entries).live))
-    first_model = next((line for line in lines if isinstance(line.entry, Switched)), None)  # It is no switch.
-    lines = [line for line in lines if line is not first_model]
+    lines, live = list(_without_idle_switches(Account(entries).lines)), set(map(id, Turns(entries).live))
     under = _subagents(store, session, lines, ancestors) if lines else {}
     ordered, step, numbers = [], "", count(1)
     for at, (line, following) in enumerate(zip_longest(lines, lines[1:])):
@@ -42,6 +40,15 @@ def family(store: Store, session: SessionInfo, ancestors: tuple[str, ...] = ()) 
             placed.undone, placed.label = placed.undone or undone, placed.label and f"{step}.{next(numbers)}"
             ordered.append(placed)
     return ordered
+
+
+def _without_idle_switches(lines: list[Line]) -> Iterator[Line]:
+    """The first model is recorded as a switch too, and again if its turn is undone."""
+    model = None
+    for line in lines:
+        if not isinstance(line.entry, Switched) or model not in (None, line.model):
+            yield line
+        model = line.model or model
 
 
 def _subagents(

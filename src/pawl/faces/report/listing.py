@@ -76,7 +76,8 @@ def _figures(row: Row) -> str:
     counts = (count(tokens.input), percent(tokens.cached, tokens.input), count(tokens.output)) if tokens else [""] * 3
     fill, cost = percent(row.context, row.window) if row.context else "", dollars(row.cost) if tokens else ""
     waited = f" after {duration(wait)}" if (wait := _seconds(row.spans, "retry")) >= 0.05 else ""
-    return f"{_columns(row.label, took, *counts, fill, cost)}  {row.verdict}{waited}".rstrip()
+    looping = " (in a loop)" * (row.mark == "loop")
+    return f"{_columns(row.label, took, *counts, fill, cost)}  {row.verdict}{waited}{looping}".rstrip()
 
 
 def _call(call: CallRow, room: int) -> str:
@@ -84,7 +85,7 @@ def _call(call: CallRow, room: int) -> str:
     if files := call.files:
         counts = f"+{sum(file.additions for file in files)} -{sum(file.deletions for file in files)}"
         names = plural(len(files), "file") if files[1:] else "" if files[0].path == call.title else files[0].path
-        notes.insert(0, f"{names} {counts}".strip())
+        notes.insert(0, f"{names} {counts}".strip() + f", and {call.more_files:,} more" * bool(call.more_files))
     if _has(call.spans, "person"):
         notes.insert(0, f"you took {duration(_seconds(call.spans, 'person'))}")
     note = one_line("; ".join(filter(None, notes)), room * 2 // 3)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from pawl.app.account import Act
 from pawl.app.sessions import snapshot_folder
 from pawl.app.wiring import Project
 from pawl.core.entries import FileChange
@@ -12,10 +13,13 @@ from pawl.ports import FileDiff
 from pawl.runtime.recorder import Recorder
 from pawl.snapshots import ProjectSnapshots
 
+MOST_FILES = 100  # For each call. A command can rewrite thousands.
+LONGEST_PATCH = 1_000_000
 
-async def patches(project: Project, changes: Iterable[FileChange]) -> dict[FileChange, FileDiff]:
+
+async def patches(project: Project, acts: Iterable[Act]) -> dict[FileChange, FileDiff]:
     """A patch is hunks alone, or words that say why there are none. Folders are left out, and keys are hidden."""
-    distinct = list(dict.fromkeys(changes))
+    distinct = list(dict.fromkeys(change for act in acts for change in act.changed.files[:MOST_FILES]))
     # Under a name of its own no change is joined to another, and so one run of Git serves them all.
     numbered = [replace(change, path=str(number)) for number, change in enumerate(distinct)]
     mask, found = Recorder(secrets=project.secrets).mask, {}
@@ -29,5 +33,5 @@ async def patches(project: Project, changes: Iterable[FileChange]) -> dict[FileC
 def _hunks(patch: str) -> str:
     head, at, hunks = patch.partition("\n@@")
     if at:
-        return f"@@{hunks}"
+        return f"@@{hunks}" if len(hunks) <= LONGEST_PATCH else "Too long to show. `pawl diff --all` prints it."
     return "A binary file." if "\nBinary files " in head else head.partition("\n")[2]

@@ -3,7 +3,7 @@
 from pawl.app.account import Line, Verdict
 
 CONTINUED = {
-    "ready": "The model was sent what had come of this.",
+    "ready": "The work was not finished, so the model was asked for its next step.",
     "retry": "The request was made again. It had changed nothing.",
     "fallback": "The model kept failing, so the next in `fallback` took over.",
     "queued": "A prompt had been queued, and joined the history.",

@@ -15,6 +15,7 @@ from pawl.core.parts import Attachment, ProviderCall, ProviderResult, Reasoning
 from pawl.faces import describe
 from pawl.faces.report.clock import Clock, call_spans, request_spans
 from pawl.faces.report.family import Placed
+from pawl.faces.report.patches import MOST_FILES
 from pawl.faces.report.reasons import why
 from pawl.faces.report.story import REQUESTS, CallRow, Kind, Mark, Row, Section, Tokens
 from pawl.faces.text import one_line, printable
@@ -54,16 +55,18 @@ class Rows:
         )
 
     def _call(self, act: Act) -> CallRow:
-        result, changed = act.result, act.changed or e.Changed("")
+        result, changed = act.result, act.changed
         outcome, remark = (result.outcome, result.output) if result else ("unfinished", "")
         if result and outcome == "ok":
             remark = f"exit code {code}" if (code := result.details.get("exit")) else ""
         texts = _arguments(act.call.arguments) | {
             "Output": result.output if result else "",
+            "You were asked for": result.asked_for if result else "",
             "Attached": _names(result.attachments if result else ()),
+            "Also changed": "\n".join(change.path for change in changed.files[MOST_FILES:]),
             "Not covered by snapshots": "\n".join(changed.skipped),
         }
-        diffs = filter(None, map(self._diffs.get, changed.files))
+        diffs = filter(None, map(self._diffs.get, changed.files[:MOST_FILES]))
         return CallRow(
             name=one_line(act.call.name, 60),
             title=one_line((result and result.title) or act.call.arguments, TITLE),
@@ -72,6 +75,7 @@ class Rows:
             spans=list(call_spans(self._clock, act)),
             sections=_sections(texts),
             files=[replace(diff, path=one_line(diff.path, 400), patch=_fitted(diff.patch)) for diff in diffs],
+            more_files=len(changed.files[MOST_FILES:]),
         )
 
 
@@ -113,7 +117,8 @@ def _mark(line: Line) -> Mark | None:
         case Reply(finish="repeating"):
             return "loop"
         case _:
-            looping = any(act.result.outcome in ("repeated", "looped") for act in line.acts if act.result)
+            results = [act.result for act in line.acts if act.result]
+            looping = any(one.outcome in ("repeated", "looped") or one.asked_for == "doom_loop" for one in results)
             return "loop" if looping else None
 
 

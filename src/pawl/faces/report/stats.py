@@ -16,6 +16,7 @@ from pawl.core.messages import Prompt, Reply
 from pawl.core.parts import Usage
 from pawl.ports import SessionInfo, Store
 
+LONGEST_RUN = 7 * 86_400  # A session's `updated` stands still during a run.
 COUNTS = ("input", "output", "reasoning", "cache_read", "cache_write")
 
 
@@ -64,6 +65,8 @@ def add_up(store: Store, here: Project, *, since: float = 0.0, under: Path | Non
     sessions = [info for info in store.sessions() if not under or Path(info.directory).is_relative_to(under)]
     for session in sessions:
         sessions += store.sessions(parent=session.id)
+        if session.updated < since - LONGEST_RUN:
+            continue
         try:
             tally.add(session, [line for line in Account(store.entries(session.id)).lines if line.end >= since])
         except SessionNotFound:
@@ -75,7 +78,7 @@ def add_up(store: Store, here: Project, *, since: float = 0.0, under: Path | Non
 
 class _Tally:
     def __init__(self, here: Project) -> None:
-        self._project_at = cache(partial(project_at, otherwise=here))
+        self._rates_at = cache(partial(_rates_at, here))
         self._seen: set[int] = set()
         self._sessions: Counter[bool] = Counter()  # By whether it is a subagent's, like the prompts.
         self._prompts: Counter[bool] = Counter()
@@ -88,10 +91,12 @@ class _Tally:
         is_child = session.parent is not None
         self._sessions[is_child] += bool(lines)
         # A fork's copies of its original's entries keep their times, and were paid for once.
-        marks = [hash((type(line.entry), line.start, line.entry.time, line.usage)) for line in lines]
-        for line in (line for line, mark in zip(lines, marks, strict=True) if mark not in self._seen):
+        marks = [(type(line.entry), line.start, line.entry.time, line.usage) for line in lines]
+        for line, mark in zip(lines, marks, strict=True):
+            if hash(mark) in self._seen:
+                continue
             self._kinds[type(entry := line.entry)] += 1
-            if usage := line.usage:
+            if usage := mark[-1]:
                 self._usages[line.model][session.directory].append(usage)
             elif isinstance(entry, Prompt):
                 self._prompts[is_child] += 1
@@ -102,7 +107,7 @@ class _Tally:
                 tool.calls += 1
                 tool.failed += bool(act.result and act.result.outcome != "ok")
                 tool.seconds += end - start
-        self._seen.update(marks)
+        self._seen.update(map(hash, marks))
 
     def stats(self, unreadable: list[str]) -> Stats:
         models = {model: self._spending(model) for model in self._usages}
@@ -124,10 +129,16 @@ class _Tally:
     def _spending(self, model: str) -> Spending:
         by_project: dict[Project, list[Usage]] = defaultdict(list)
         for directory, usages in self._usages[model].items():
-            by_project[self._project_at(directory)] += usages
+            by_project[self._rates_at(directory)] += usages
         cost = _known([total_price(project, model, usages) for project, usages in by_project.items()])
         every = [usage for usages in by_project.values() for usage in usages]
         return Spending(cost, len(every), *(sum(map(attrgetter(name), every)) for name in COUNTS))
+
+
+def _rates_at(here: Project, directory: str) -> Project:
+    """Most folders set no rates of their own, and their requests can be priced together."""
+    own = project_at(directory, here)
+    return here if own.config.provider == here.config.provider else own
 
 
 def _known(costs: list[float | None]) -> float | None:

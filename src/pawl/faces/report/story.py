@@ -26,6 +26,7 @@ class CallRow(Value, frozen=True):
     spans: list[Span]
     sections: list[Section]
     files: list[FileDiff]
+    more_files: int = 0  # Changed too, and not compared.
 
 
 class Tokens(Value, frozen=True):

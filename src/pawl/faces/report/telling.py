@@ -13,9 +13,8 @@ from pawl.ports import SessionInfo, Store
 
 async def tell(store: Store, session: SessionInfo, project: Project) -> Story:
     lines = family(store, session)
-    changes = [change for placed in lines for act in placed.line.acts if act.changed for change in act.changed.files]
     clock = Clock(lines)
-    words = Rows(project, clock, await patches(project, changes))
+    words = Rows(project, clock, await patches(project, (act for placed in lines for act in placed.line.acts)))
     rows = [words.row(placed) for placed in lines if not _is_done(placed.line.entry)]
     counts = [row.tokens for row in rows if row.tokens]
     costs = [row.cost for row in rows if row.cost is not None]

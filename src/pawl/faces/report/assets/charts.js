@@ -40,7 +40,8 @@ function timeline(story, items, choose) {
       }
     }
   });
-  const paths = Object.entries(shapes).map(([use, commands]) => [`bars ${use}`, commands]);
+  // An outline keeps a brief span in sight, but a crowd of outlines would hide how thickly the spans lie.
+  const paths = Object.entries(shapes).map(([use, boxes]) => [boxes.length < 400 ? `outlined ${use}` : use, boxes]);
   const view = el("div.view");
   const plot = el("div.plot", styled(svg(1000, lanes.length * LANE, paths), { height: `${lanes.length * LANE}px` }), view);
   const flagged = new Set();
