@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from pawl.core.errors import ToolFailure
 from pawl.ports import Shelf
 from pawl.workspace.sandbox import Confinement
+from pawl.workspace.shell.crowd import crowd
 from pawl.workspace.shell.jobs import Jobs
 from pawl.workspace.shell.launch import program, tethered
 
@@ -58,7 +59,8 @@ class Shell:
         try:
             async with self._turn:
                 sandbox = await self._sandbox(unconfined)
-                keeper = await self._keeper(sandbox)
+                keeper, turns = await self._keeper(sandbox), crowd().turns
+                turns[keeper] = turns.pop(keeper, self._turn)
                 command = await keeper.start(text, [bytes(directory), self._bash, b"-c", script])
         except OSError as error:
             raise ToolFailure(f"The command did not run: {error}.") from None
@@ -69,6 +71,8 @@ class Shell:
         """Ends every command and job."""
         async with self._turn:
             keepers, self._keepers, self._retired = [*self._keepers.values(), *self._retired], {}, []
+            for keeper in keepers:
+                crowd().turns.pop(keeper, None)
             await asyncio.gather(*(keeper.close() for keeper in keepers))
             for sandbox in filter(None, self._sandboxes.values()):
                 sandbox.close()
@@ -85,15 +89,25 @@ class Shell:
         return self._sandboxes[confinement]
 
     async def _keeper(self, sandbox: "Sandbox | None") -> "Keeper":
-        from pawl.workspace.shell.keeper import Keeper
-
         if keeper := self._keepers.get(sandbox):
-            if keeper.alive and not (sandbox and sandbox.outdated(busy=bool(keeper.commands))):
+            if (
+                keeper in crowd().turns
+                and keeper.alive
+                and not (sandbox and sandbox.outdated(busy=bool(keeper.commands)))
+            ):
                 return keeper
             self._retired.append(self._keepers.pop(sandbox))
         for old in [old for old in self._retired if not old.commands]:
             self._retired.remove(old)
+            crowd().turns.pop(old, None)
             await old.close()
+        async with crowd().starting:
+            await crowd().make_room()
+            return await self._new_keeper(sandbox)
+
+    async def _new_keeper(self, sandbox: "Sandbox | None") -> "Keeper":
+        from pawl.workspace.shell.keeper import Keeper
+
         argv = await asyncio.to_thread(sandbox.wrap, program("keeper")) if sandbox else program("keeper")
         keeper = Keeper(
             argv if sandbox and sandbox.dies_with_parent else tethered(argv),
