@@ -39,6 +39,7 @@ class Terminal:
 @offline
 def test_the_terminal_ui_prompts_approves_undoes_and_aborts(pawl, serve):
     served, manifest = serve(permission={"edit": "ask"}), pawl.project / "package.json"
+    subprocess.run(["git", "init", "-q", pawl.project], check=True)
     pawl.play(
         [read("package.json")],
         [edit("package.json", "lantern", "angler")],
@@ -56,6 +57,12 @@ def test_the_terminal_ui_prompts_approves_undoes_and_aborts(pawl, serve):
         terminal.see("Renamed.")
         terminal.see("Modified Files")
         assert "angler" in manifest.read_text()
+
+        terminal.enter("/diff", "diff viewer")
+        terminal.see("Renamed.", there=False)
+        terminal.see("angler-fish")
+        terminal("send-keys", "Escape")
+        terminal.see("Renamed.")
 
         terminal.enter("/undo", "Undo previous message")
         terminal.see("1 message reverted")
@@ -83,6 +90,18 @@ def test_both_clients_of_the_sdk_work(pawl, serve):
     same = {"streamed": "It ran.", "answer": "It ran.", "roles": ["user", "assistant", "assistant"], "deleted": True}
     assert json.loads(output) == {v: {**same, "titles": [v], "withoutPassword": 401} for v in ("v1", "v2")}
     assert (pawl.project / "log").read_text() == "ran\nran\n"
+
+
+@offline
+def test_opencode_run_attaches(pawl, serve):
+    served = serve(permission={"bash": "ask"})
+    pawl.play([Thinking("Hm.", "signed"), shell("touch made")], [Text("Made it.")])
+    opencode = Peer(pawl.project, pawl.server)
+    assert (
+        opencode("run", "--attach", served.url, "--password", PASSWORD, "--auto", "--thinking", "Go")
+        == "Thinking: Hm.\nMade it.\n"
+    )
+    assert (pawl.project / "made").exists()
 
 
 def use_everything(pawl, served):
@@ -145,6 +164,7 @@ def test_every_response_and_event_fits_the_schemas_of_opencode(pawl, serve):
     with Peer(pawl.project, pawl.server).serving() as url:
         theirs = httpx2.get(f"{url}/doc", trust_env=False, timeout=90).json()
     pawl.write(Path.home() / ".config/pawl/skills/fish/SKILL.md", "---\nname: fish\ndescription: Fish.\n---\nBody")
+    subprocess.run(["git", "init", "-q", pawl.project], check=True)
     served = serve(mcp={"off": {"command": ["true"], "enabled": False}}, compaction={"prune": True})
     everywhere, faults, checked = Events(served.http, "/global/event"), set(), set()
 

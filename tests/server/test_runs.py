@@ -15,14 +15,18 @@ QUESTION = Call("question", {"questions": [{"question": "Which?", "options": [{"
 def agreed(served, id):
     """The history, once the listener's copy, the server's and the journal's are seen to be the same."""
 
-    def without_cost(messages):
-        return json.loads(json.dumps(messages), object_hook=lambda it: {k: v for k, v in it.items() if k != "cost"})
+    def without(field, messages, type=None):
+        def prune(it):
+            return {name: it[name] for name in it if name != field or type not in (None, it.get("type"))}
+
+        return json.loads(json.dumps(messages), object_hook=prune)
 
     until(lambda: id not in served.get("/session/status"))
     history = served.history(id)
-    until(lambda: served.events.messages(id) == history, 10)
+    # Only a listener learns how long the reasoning took.
+    until(lambda: without("time", served.events.messages(id), "reasoning") == without("time", history, "reasoning"))
     store = sessions.open_store()
-    assert without_cost(export(store, id)["messages"]) == without_cost(history)
+    assert without("cost", export(store, id)["messages"]) == without("cost", history)
     store.close()
     return history
 
@@ -188,7 +192,7 @@ def test_a_kill_loses_nothing_and_repeats_nothing(pawl, serve):
 
     assert served.get("/session")[0]["permission"] == rules
     after = served.history(id)
-    assert [each["info"] for each in after[:2]] == [each["info"] for each in before[:2]]
+    assert [each["info"]["id"] for each in after] == [each["info"]["id"] for each in before]
     assert parts_of(after, "tool")[0]["state"]["status"] == "error"
     pawl.play([Text("Going on"), Pause(60)])
     served.send(id, "Three")

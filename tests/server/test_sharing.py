@@ -102,7 +102,7 @@ async def test_a_listener_that_falls_too_far_behind_is_dropped_and_never_misses_
     await quick.aclose()
 
 
-def test_files_are_found_and_read_within_the_folder(pawl, serve, tmp_path):
+def test_files_are_found_read_and_compared_within_the_folder(pawl, serve, tmp_path):
     subprocess.run(["git", "init", "-qb", "trunk", pawl.project], check=True)
     for name in ("src/app.py", "src/deep/mapping.py", "build/app.o", ".env"):
         pawl.write(name, "needle\n")
@@ -131,6 +131,24 @@ def test_files_are_found_and_read_within_the_folder(pawl, serve, tmp_path):
     for path in (".env", "way-out/private", str(tmp_path / "private"), "src", "missing", "a\0b"):
         served.get("/file/content", path=path, status=400)
     served.get("/find", pattern="(", status=400)
+
+    def git(*args):
+        subprocess.run(
+            ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *args], cwd=pawl.project, check=True
+        )
+
+    git("add", "src", ".gitignore")
+    git("commit", "-qm", "First")
+    git("config", "filter.mark.clean", "touch filtered; cat")
+    git("config", "filter.mark.required", "true")
+    pawl.write(".git/info/attributes", "* filter=mark\n")
+    pawl.write("src/app.py", "thread\ndiff --git a b\n")
+    (pawl.project / "src/deep/mapping.py").unlink()
+    changes = {each["file"]: each for each in served.get("/vcs/diff")}
+    assert changes["src/app.py"]["patch"].endswith("-needle\n+thread\n+diff --git a b\n")
+    assert (changes["src/deep/mapping.py"]["status"], changes["package.json"]["additions"]) == ("deleted", 1)
+    assert ("patch" in changes[".env"], (pawl.project / "filtered").exists()) == (False, False)
+    assert served.get("/file/status")[0] == {"path": "src/app.py", "added": 2, "removed": 1, "status": "modified"}
     assert served.get("/vcs") == {"branch": "trunk"}
 
 

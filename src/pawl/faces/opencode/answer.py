@@ -63,9 +63,7 @@ class Answer(Message):
         self.erase(len(shown) + 1)
         for slot, part in enumerate(shown, 1):
             if isinstance(part, Text | Reasoning):
-                self.put(
-                    slot, {"type": "text" if type(part) is Text else "reasoning", "text": part.text, "time": times}
-                )
+                self._finish(slot, {"type": "text" if type(part) is Text else "reasoning", "text": part.text}, times)
             elif isinstance(part, ProviderCall):
                 self.put(slot, _provider_call(part, results.get(part.id), reply))
             else:
@@ -109,8 +107,16 @@ class Answer(Message):
             self._write(kind, index, text)
         if block := self._prose.pop((kind, index), None):
             slot, chunks = block
-            times = {**self.parts[slot]["time"], "end": millis(time.time())}
+            # Clients print a text when it has an end, so it gets one only with its reply. Reasoning spins until it has.
+            times = self.parts[slot]["time"] | ({} if kind == "text" else {"end": millis(time.time())})
             self.put(slot, {"type": kind, "text": text or "".join(chunks), "time": times})
+
+    def _finish(self, slot: int, prose: Json, times: Json) -> None:
+        shown = self.parts.get(slot, {})
+        if prose.items() <= shown.items() and "end" in shown["time"]:
+            shown["time"] = times  # Announced again, it would be printed again.
+        else:
+            self.put(slot, prose | {"time": times})
 
     def _slot_of(self, call_id: str) -> int | None:
         return next((slot for slot, part in self.parts.items() if part.get("callID") == call_id), None)

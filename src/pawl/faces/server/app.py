@@ -18,14 +18,14 @@ from pawl.faces.opencode.shapes import Json
 from pawl.faces.server.door import Door
 from pawl.faces.server.errors import failure
 from pawl.faces.server.hub import Hub
-from pawl.faces.server.routes import catalog, events, files, prompts, sessions
+from pawl.faces.server.routes import catalog, events, files, prompts, sessions, vcs
 from pawl.faces.server.routing import Routes, Visit, openapi
 from pawl.models.http import connections
 
 MAX_BODY = 48 * 1024 * 1024  # Room for the longest prompt, or for several images.
 FAREWELL = 2  # Seconds that clients get to read their last responses.
 
-route = Routes([*prompts.route, *sessions.route, *events.route, *catalog.route, *files.route])
+route = Routes([*prompts.route, *sessions.route, *events.route, *catalog.route, *files.route, *vcs.route])
 
 
 @route("GET", "/doc")

@@ -5,12 +5,15 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from pawl.app.folders import output_folder
+from pawl.app.toolset import PERMISSIONS
 from pawl.core.errors import JournalError
 from pawl.core.permissions import Action
 from pawl.core.rules import Rule
 from pawl.faces.opencode.shapes import Json
+from pawl.workspace.atomic import write_atomically
 
 
 class ClientRule(Struct, frozen=True):
@@ -42,6 +45,12 @@ class Choices(Struct, frozen=True, omit_defaults=True):
     def rules(self) -> list[Rule]:
         return [Rule(rule.permission, rule.pattern, rule.action, "the session") for rule in self.permission or ()]
 
+    def with_tools(self, tools: dict[str, bool]) -> "Choices":
+        """To switch a tool on takes back the switching off, and lifts no other rule."""
+        denials = {ClientRule(PERMISSIONS.get(name, name), "*", "deny"): on for name, on in tools.items()}
+        kept = [rule for rule in self.permission or () if rule not in denials]
+        return replace(self, permission=[*kept, *(rule for rule, on in denials.items() if not on)])
+
     def added_to(self, session: Json) -> Json:
         own: Json = msgspec.to_builtins(self)
         return own | session | {"time": own.get("time", {}) | session["time"]}
@@ -61,8 +70,7 @@ def save(session: str, choices: Choices) -> None:
     path = _path(session)
     if choices != load(session):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        (draft := path.with_suffix(".new")).write_bytes(msgspec.json.encode(choices))
-        draft.replace(path)
+        write_atomically(path, msgspec.json.encode(choices), mode=0o600)
 
 
 def _path(session: str) -> Path:

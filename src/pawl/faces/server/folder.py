@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 
 from pawl.app.agent import Agent
 from pawl.core.entries import FileChange
@@ -21,9 +20,11 @@ class Folder:
         self.prices = Prices(self.project)
         self.approvals: list[Rule] = []  # The answers of "always", which all of its sessions share.
         self.models: list[str] = []  # Once a client has asked for them.
-        self.default_model = ""
-        with suppress(ConfigError):  # The first prompt will say what is wrong.
+        self.default_model, self.notices = "", list(self.project.config.notices)
+        try:
             self.default_model = self.project.model(None).name
+        except ConfigError as error:  # Its sessions can still be read, and a prompt can name a model.
+            self.notices.append(str(error))
 
     async def fold(self, store: Store, info: SessionInfo) -> Projection:
         entries = store.entries(info.id)

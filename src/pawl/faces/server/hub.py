@@ -123,6 +123,6 @@ class Hub:
         )
         keys = (msgspec.json.encode(key)[1:-1] for key in agent.project.secrets if len(key) >= SHORTEST_SECRET)
         self._secrets = sorted({*self._secrets, *keys}, key=len, reverse=True)
-        for notice in agent.project.config.notices:
+        for notice in (folder := Folder(agent)).notices:
             print(printable(notice), file=sys.stderr)
-        return Folder(agent)
+        return folder

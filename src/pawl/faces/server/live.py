@@ -135,6 +135,7 @@ class Live(Feature):
         return self._work
 
     async def abort(self) -> None:
+        await asyncio.sleep(0)  # Work that is cancelled before it has begun would never say that it has ended.
         if self.session.busy:
             await self.session.stop()
         elif self._work:

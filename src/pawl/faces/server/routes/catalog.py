@@ -24,7 +24,6 @@ from pawl.faces.server.routing import Routes, Visit
 from pawl.faces.text import one_line
 from pawl.links.mcp.listing import Listing, Memory
 from pawl.models.limits import known_limits
-from pawl.snapshots import git
 
 route = Routes()
 PATIENCE = 3.0  # Seconds for providers to list their models. A client's first screen waits for this.
@@ -143,16 +142,6 @@ async def project(visit: Visit) -> Json:
 async def projects(visit: Visit) -> list[Json]:
     """A list of that one project."""
     return [await project(visit)]
-
-
-@route("GET", "/vcs")
-async def branch(visit: Visit) -> Json:
-    """The Git branch, if there is one."""
-    try:
-        name = await asyncio.to_thread(git.run, "-C", visit.folder.directory, "symbolic-ref", "--short", "HEAD")
-    except git.Error:
-        return {}
-    return {"branch": name.decode(errors="replace").strip()}
 
 
 @route("POST", "/instance/dispose")

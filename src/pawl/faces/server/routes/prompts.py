@@ -155,8 +155,7 @@ async def _submit(live: Live, body: NewPrompt) -> "asyncio.Future[Stopped] | Non
     body.choose(live)
     prompt = await _prompt_of(live, body)
     if body.tools:
-        rules = [choices.ClientRule(name, "*", "allow" if on else "deny") for name, on in body.tools.items()]
-        choices.save(live.session.id, chosen := replace(choices.load(live.session.id), permission=rules))
+        choices.save(live.session.id, chosen := choices.load(live.session.id).with_tools(body.tools))
         live.adopt(chosen)
     async with live.exclusive:
         if body.no_reply:

@@ -218,7 +218,7 @@ async def _announce(hub: Hub, id: str, *events: str) -> Json:
     described = hub.describe(id, projection)
     if "revert" in described:  # Clients list the files that a redo would change.
         files = await folder.diff(projection.changes_in([turn[0] for turn in reversed(projection.undone)]))
-        described["revert"]["diff"] = "".join(file["patch"] for file in files)
+        described["revert"] = described["revert"] | {"diff": "".join(file["patch"] for file in files)}
     for type in events:
         hub.bus.publish(folder.directory, type, {"sessionID": id, "info": described})
     return described
