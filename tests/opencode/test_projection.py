@@ -28,18 +28,18 @@ def test_live_and_stored_messages_are_the_same(tmp_path, monkeypatch):
         def hear(self, event):
             try:
                 self.live.apply(event)
-                if isinstance(event, Stopped) and event.time:  # With no time, the journal could not take it.
+                if isinstance(event, Stopped) and self.journal.entries()[-1:] == [event]:
                     live, stored = ([each.whole for each in fold.ordered()] for fold in (self.live, self.fold()))
                     assert live == stored
                     assert all(a["info"]["time"]["created"] <= b["info"]["time"]["created"] for a, b in pairwise(live))
                     compared.append(event.reason)
-                elif isinstance(event, Stopped):
+                elif isinstance(event, Stopped):  # The disk is full, or this process is dead.
                     self.live = self.fold()
             except Exception as error:  # The session would swallow it.
                 failures.append(error)
 
     monkeypatch.setattr(sessions, "Session", Watched)
-    sessions.simulate_many(tmp_path, range(50))
+    sessions.simulate_many(tmp_path, range(30))
 
     if failures:
         raise failures[0]

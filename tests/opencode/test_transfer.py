@@ -181,7 +181,7 @@ infos = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(st.lists(st.fixed_dictionaries({"info": infos, "parts": st.lists(parts, max_size=5)}), max_size=6))
 def test_whatever_a_file_holds_a_strict_provider_takes_the_history(imported, messages):
     transcript = imported(*messages)

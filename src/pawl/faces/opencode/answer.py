@@ -39,7 +39,7 @@ class Answer(Message):
                 self._close("text" if type(event) is s.TextEnd else "reasoning", event.index, event.text)
             case s.ToolInputStart():
                 self.put(self._writing.setdefault(event.index, len(self.parts)), _call("", event.name, ""))
-            case s.ToolCall() if not (event.by_provider and self._slot_of(event.id)):
+            case s.ToolCall() if not (event.by_provider and self._shows(event.id)):
                 self.put(self._writing.pop(event.index, len(self.parts)), _call(event.id, event.name, event.arguments))
             case CallMoved(state="pending"):  # It follows the event that began the call.
                 self._calls[event.key] = len(self.parts) - 1
@@ -118,8 +118,9 @@ class Answer(Message):
         else:
             self.put(slot, prose | {"time": times})
 
-    def _slot_of(self, call_id: str) -> int | None:
-        return next((slot for slot, part in self.parts.items() if part.get("callID") == call_id), None)
+    def _shows(self, call_id: str) -> bool:
+        """Providers announce their own calls more than once."""
+        return any(part.get("callID") == call_id for part in self.parts.values())
 
 
 def _call(id: str, name: str, arguments: str) -> Json:

@@ -96,7 +96,7 @@ class Projection:
                 self._rejected |= event.outcome == "rejected"
                 self._cut_short = self.answer if event.outcome == "interrupted" else self._cut_short
             case e.Changed() if self.turns:
-                # Not as `patch` parts: opencode's undo would take their snapshots for its own, and miss them.
+                # Not as `patch` parts: those name a snapshot, which opencode's undo would look for among its own.
                 self._changes.setdefault(self.turns[-1].id, []).extend(event.files)
             case e.Settled():
                 self._settle(event)

@@ -94,7 +94,10 @@ class Hub:
                     projection = live.projection
         if projection.unpriced:
             await folder.load_prices(projection)
-            projection.reprice() if live else await asyncio.to_thread(projection.reprice)
+            if live:
+                projection.reprice()
+            else:
+                await asyncio.to_thread(projection.reprice)
         return projection
 
     def describe(self, id: str, projection: Projection) -> Json:

@@ -81,12 +81,11 @@ class Live(Feature):
         """Clients follow a task that is still running by the session that its call names."""
         from pawl.app.subagents.children import child_id
 
-        for call in answer.reply.calls if (answer := self.projection.answer) and answer.reply else ():
-            if answer and child in (
-                child_id(self.session.id, call.key),
-                shapes.arguments(call.arguments).get("task_id"),
-            ):
-                answer.run(call.key, time.time(), sessionId=child, parentSessionId=self.session.id)
+        parent, answer = self.session.id, self.projection.answer
+        if answer and answer.reply:
+            for call in answer.reply.calls:
+                if child in (child_id(parent, call.key), shapes.arguments(call.arguments).get("task_id")):
+                    answer.run(call.key, time.time(), sessionId=child, parentSessionId=parent)
 
     def adopt(self, chosen: choices.Choices) -> None:
         session = self.session

@@ -178,8 +178,10 @@ async def _prompt_of(live: Live, body: NewPrompt) -> Prompt:
                 paths.append(_path_of(part))
                 context += _selection(part)
             case FileInput():
-                content = await asyncio.to_thread(_content, part)
-                context.append(content) if isinstance(content, str) else attachments.append(content)
+                if isinstance(content := await asyncio.to_thread(_content, part), str):
+                    context.append(content)
+                else:
+                    attachments.append(content)
     prompt = await prompt_with(live.session, "\n".join(said), paths)
     whole = "\n\n".join(filter(None, [*context, prompt.context]))
     return replace(prompt, context=whole, attachments=(*prompt.attachments, *attachments))

@@ -20,6 +20,7 @@ from pawl.faces.server.routing import Routes, Visit
 from pawl.ports import SessionInfo
 
 route = Routes()
+END = "~"  # After every message's id.
 Count = Annotated[int, Meta(ge=0)]
 
 
@@ -176,19 +177,24 @@ async def revert(visit: Visit, body: Point) -> Json:
 async def unrevert(visit: Visit) -> Json:
     """Bring back every turn that was undone."""
     async with visit.hub.use(visit.id) as live:
-        return await _rewind(live, None)
+        return await _rewind(live, END)
 
 
-async def _rewind(live: Live, message: str | None) -> Json:
+async def _rewind(live: Live, message: str) -> Json:
+    """Moves the point from which turns are undone to a message. Ids sort by time."""
     projection, session, left = live.projection, live.session, dict[str, str]()
+
+    def point() -> str:
+        return projection.undone[-1][0].id if projection.undone else END
+
     live.check_idle()
     async with live.exclusive:
-        if message is None or (projection.undone and projection.undone[-1][0].id <= message):
-            while projection.undone and (message is None or projection.undone[-1][0].id < message):
-                left |= (await session.redo()).left
-        else:
-            while projection.turns and not (projection.undone and projection.undone[-1][0].id <= message):
+        if message < point():
+            while projection.turns and message < point():
                 left |= (await session.undo()).left
+        else:
+            while point() < message:
+                left |= (await session.redo()).left
     if left:
         names = (f"{session.files.name(path)}: {reason}" for path, reason in left.items())
         live.toast("\n".join(["Left as they are:", *names]), "warning")
