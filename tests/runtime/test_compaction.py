@@ -8,7 +8,7 @@ from pawl import Compacted, Context, Failure, Note, Prompt, Step, StreamError, W
 from pawl.app.config import Config
 from pawl.app.config.schema import CompactionConfig
 from pawl.core.compaction import render
-from pawl.core.entries import Planned, Todo
+from pawl.core.entries import Changed, FileChange, Planned, Todo
 from pawl.core.parts import Reasoning
 from pawl.core.window import weigh
 from pawl.testing import ScriptedModel, calls, fails, results, says
@@ -193,3 +193,58 @@ async def test_compaction_on_request(agent):
         await session.compact()
         assert session.transcript.tokens < before * 0.6
         assert "MY NOTES" in render(session.transcript.history)
+
+
+def reachable(text):
+    """The text, with that of the files which it names, and of those which they list."""
+    for _ in range(2):
+        text += "".join(Path(path).read_text() for path in set(re.findall(r"/\S+/output/\S+\.txt", text)))
+    return text
+
+
+async def test_however_many_files_of_old_messages_there_are_the_model_is_led_to_all(agent):
+    messages = [f"Message {n}: " + "mind this. " * 300 for n in range(120)]
+    model = ScriptedModel(*[says("Noted.")] * 120, window=Window(8_000, 1_000))
+    async with agent(model).session() as session:
+        for message in messages:
+            await session.run(message)
+    known = reachable(render(model.requests[-1].history))
+    assert all(message in known for message in messages)
+
+
+async def test_a_long_list_of_changed_files_leaves_room_and_can_be_read_whole(agent):
+    paths = [f"/project/src/main/java/com/example/service/CustomerAccountService{n}.java" for n in range(300)]
+
+    @tool
+    async def generate(context: Context) -> None:
+        context.record(Changed(context.key, tuple(FileChange(path, None, "new") for path in paths)))
+
+    model = ScriptedModel(calls("generate"), *reading(12, 3_000), window=Window(8_000, 1_000))
+    assert (await agent(model, page, generate).run("Go.")).reason == "done"
+    note = next(message.text for message in model.requests[-1].history if isinstance(message, Note))
+    assert (len(note) < 3_000, paths[-1] in note) == (True, True)
+    assert all(path in reachable(note) for path in paths)
+
+
+async def test_where_instructions_take_most_of_the_window_each_result_is_still_seen(agent):
+    model = ScriptedModel(*reading(8, 50_000), window=Window(16_000, 2_000))
+    await agent(model, page, instructions="Mind this. " * 3_700).run("Go.")
+    newest = [results(request)[-1].output for request in model.requests[1:] if not is_summary(request)]
+    assert [output[:8] for output in newest] == [f"<page {n}>" for n in range(8)]
+
+
+async def test_a_window_that_was_only_guessed_ends_with_the_run(agent):
+    model = ScriptedModel(fails("Bad request.", "overflow"), *reading(1, 40_000))
+    async with agent(model, page).session() as session:
+        assert (await session.run("Go.")).reason == "too_long"
+        await session.run("Try again.")
+    assert len(model.results[0].output) == 40_000
+
+
+async def test_when_compaction_frees_too_little_resuming_does_not_go_round_again(agent):
+    model = ScriptedModel(*reading(6)[:-1], *[fails("No.", "overflow")] * 20)
+    async with agent(model, page).session() as session:
+        await session.run("Go.")
+        asked = len(model.requests)
+        assert (await session.run()).reason == "too_long"
+    assert len([request for request in model.requests[asked:] if not is_summary(request)]) <= 2

@@ -112,6 +112,12 @@ async def test_a_reply_that_repeats_itself_is_cut_off_and_told_once(agent, delta
     assert note.topic == "babbling"
 
 
+async def test_repetition_is_measured_in_bytes(agent):
+    model = ScriptedModel([TextDelta("我要继续。")] * 1_700, [TextDelta("好。")])
+    assert (await agent(model).run("Go.")).text == "好。"
+    assert len(model.requests[-1].history[1].reply.text) < 20
+
+
 async def test_a_long_answer_is_not_babble(agent):
     rows = [TextDelta(f"| {n} | the same words in each row |\n") for n in range(5000)]
     assert len((await agent(ScriptedModel(rows)).run("Go.")).text) > 150_000

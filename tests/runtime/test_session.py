@@ -1,6 +1,7 @@
 """Whole runs through the library: retries, limits, questions, steering and resuming."""
 
 import asyncio
+import contextlib
 import itertools
 
 import pytest
@@ -270,3 +271,48 @@ async def test_a_screen_sees_each_prompt_first_and_may_refuse_it(agent):
         assert (await session.run("A secret.")).reason == "blocked"
         await session.run("Hello.")
     assert [message.text for message in model.requests[0].history] == ["Hello.", "By the way."]
+
+
+async def test_a_call_that_the_output_limit_cut_before_its_arguments_is_not_run(agent, ledger):
+    @tool
+    async def deploy(to: str = "production") -> None:
+        ledger.append(to)
+
+    model = ScriptedModel(calls("deploy", to="test") + calls("deploy") + [StepFinish("length")], says("Done."))
+    await agent(model, deploy).run("Go.")
+    assert (ledger, "output limit" in model.results[1].output) == (["test"], True)
+
+
+async def test_a_run_that_was_refused_can_go_on(agent):
+    async with agent(ScriptedModel([StepFinish("refused")], says("Done."))).session() as session:
+        assert [(await session.run(prompt)).reason for prompt in ("Go.", None)] == ["refused", "done"]
+
+
+async def test_cancelling_the_task_of_a_run_records_its_stop(agent, pay):
+    async with agent(ScriptedModel(calls("pay", to="a", seconds=60)), pay).session() as session:
+        running = session.start("Go.")
+        session.listen(lambda event: isinstance(event, pawl.Reply) and running.cancel())
+        await asyncio.wait([running])
+        assert session.journal.entries()[-1].reason == "interrupted"
+
+
+async def test_an_interrupt_that_someone_swallows_still_stops_the_run(agent):
+    async def screen(prompt):
+        session.interrupt()
+        with contextlib.suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+
+    model = ScriptedModel(says("Done."))
+    async with agent(model).session() as session:
+        session.rig.screen = screen
+        assert ((await session.run("Go.")).reason, model.requests) == ("interrupted", [])
+
+
+async def test_nothing_else_begins_while_an_undo_restores_files(agent, tmp_path):
+    model = ScriptedModel(says("One."), calls("write", filePath="a.txt", content="a"), says("Two."))
+    async with agent(model, builtin_tools=["write"]).session() as session:
+        await session.run("First.")
+        await session.run("Second.")
+        _, *others = await asyncio.gather(session.undo(), session.undo(), session.run("Third."), return_exceptions=True)
+        assert [type(other) for other in others] == [SessionBusy, SessionBusy]
+        assert (prompts(session.transcript), (tmp_path / "a.txt").exists()) == (["First."], False)

@@ -1,6 +1,7 @@
 """What a shorter history keeps. All sizes here are bytes, as `window.weigh` counts them."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -9,7 +10,7 @@ from pawl.core.messages import Message, Note, Prompt, Result, Step
 from pawl.core.parts import Text
 from pawl.core.rewrite import without_signatures
 from pawl.core.transcript import Transcript
-from pawl.core.window import Window, weigh
+from pawl.core.window import Window, size, weigh
 
 Keep = Callable[[str], str]
 """Puts text in a file that the model can read, and gives the path."""
@@ -18,10 +19,28 @@ WHOLE_STEPS = 10
 WHOLE_TOKENS = 30_000
 WHOLE_TOKENS_WHEN_PRUNING = 15_000
 SMALL_OUTPUT = 400  # A stub would be no shorter.
-MAX_FILES = 100
+MAX_FILE_LIST = 8_000
+SMALLEST_RESULT = 2_000
+
+TAKEN_OUT = """\
+The window was filling, so earlier steps were taken out. They are in the file below if you need a detail.
+{path}
+The user's messages are kept word for word. One that is followed by an answer is finished: do not redo it."""
+ARCHIVED = "The user's oldest messages still hold. They are in:"
 
 # Shares of the room that the brief leaves.
-TAIL, UNSEEN_STEP, PROMPTS, SUMMARY, CLEARED = 0.4, 0.5, 0.15, 0.1, 0.55
+TAIL, UNSEEN_STEP, PROMPTS, SUMMARY, FILE_LIST, CLEARED = 0.4, 0.5, 0.15, 0.1, 0.05, 0.55
+
+
+def result_limit(transcript: Transcript, window: Window) -> int:
+    """The most bytes that one call's output may take, such that no compaction clears it before the model sees it.
+
+    It moves in large steps, because equal calls must give equal results for the loop guard to see them.
+    """
+    limit = window.result_limit
+    while limit > transcript.room(window) * TAIL and limit // 2 >= SMALLEST_RESULT:
+        limit //= 2
+    return limit
 
 
 class Plan:
@@ -29,7 +48,7 @@ class Plan:
 
     def __init__(self, transcript: Transcript, window: Window, keep: Keep, *, must_shrink: bool) -> None:
         self._keep = keep
-        self.room = max(window.ceiling / transcript.density - transcript.brief_weight, 0)
+        self.room = transcript.room(window)
         if must_shrink:
             self.room = min(self.room, transcript.weight - transcript.brief_weight)
         history, budget = list(transcript.history), self.room * TAIL
@@ -49,22 +68,23 @@ class Plan:
         dialogue, shelved = self._dialogue()
         archives = (*facts.archives, self._keep(render(shelved))) if shelved else facts.archives
         facts = replace(facts, summary=summary, archives=archives)
-        note = Note(_briefing(facts, self._keep(render(self.older))), "summary")
+        note = Note(self._briefing(facts), "summary")
         return without_signatures([*dialogue, note, *self.tail]), facts
 
     def cleared(self, facts: Facts) -> tuple[list[Message], Facts]:
         """The way that needs no model: old output becomes stubs and, if that is too little, old steps go."""
-        older = [clear(message, self._keep) for message in self.older]
-        if not older or sum(map(weigh, older + self.tail)) <= self.room * CLEARED:
-            return without_signatures(older + self.tail), facts
-        return self.summarised(facts.summary, facts)
+        stubbed = without_signatures([*(clear(message, self._keep) for message in self.older), *self.tail]), facts
+        if not self.older or sum(map(weigh, stubbed[0])) <= self.room * CLEARED:
+            return stubbed
+        return min(stubbed, self.summarised(facts.summary, facts), key=lambda way: sum(map(weigh, way[0])))
 
     def _squeezed(self, step: Step, budget: float) -> Step:
-        results = list(step.results)
+        results, weight = list(step.results), weigh(step)
         for at in reversed(range(len(results))):
-            if weigh(Step(step.reply, tuple(results))) <= budget:
+            if weight <= budget:
                 break
             results[at] = _stub(results[at], self._keep)
+            weight += weigh(results[at]) - weigh(step.results[at])
         return Step(step.reply, tuple(results))
 
     def _dialogue(self) -> tuple[list[Message], list[Message]]:
@@ -82,6 +102,28 @@ class Plan:
             budget -= 0 if current and not kept else sum(map(weigh, turns[-1]))
             kept[:0] = turns.pop()
         return kept, [message for turn in turns for message in turn]
+
+    def _briefing(self, facts: Facts) -> str:
+        sections = [TAKEN_OUT.format(path=self._keep(render(self.older)))]
+        if facts.archives:
+            sections.append("\n".join([ARCHIVED, *self._listed(facts.archives)]))
+        if facts.summary:
+            sections.append(f"Your own notes on the work:\n{facts.summary}")
+        if facts.files:
+            sections.append("\n".join(["Files changed in this session:", *self._listed(facts.files)]))
+        if facts.todos:
+            todos = (f"[{todo.status}] {todo.content}" for todo in facts.todos)
+            sections.append("\n".join(["The to-do list:", *todos]))
+        return "\n\n".join([*sections, "Go on from where the work stands."])
+
+    def _listed(self, files: Sequence[str]) -> Sequence[str]:
+        """The newest that fit, and where the rest are."""
+        budget = min(max(self.room * FILE_LIST, 1_000), MAX_FILE_LIST)
+        shown = sum(used <= budget for used in accumulate(map(size, reversed(files))))
+        if shown == len(files):
+            return files
+        whole = self._keep("\n".join(files))
+        return [*files[len(files) - shown :], f"and {len(files) - shown} more, listed in {whole}"]
 
 
 def _tail_start(history: Sequence[Message], budget: float, wanted: float) -> int:
@@ -116,24 +158,6 @@ def _stub(result: Result, keep: Keep) -> Result:
     if not _clearable(result):
         return result
     return replace(result, output=f"[Cleared for room. Read it in {keep(result.output)}]", attachments=(), details={})
-
-
-def _briefing(facts: Facts, archive: str) -> str:
-    sections = [
-        "The window was filling, so earlier steps were taken out. They are in the file below if you need a detail.\n"
-        f"{archive}\n"
-        "The user's messages are kept word for word. One that is followed by an answer is finished: do not redo it."
-    ]
-    if facts.archives:
-        sections.append("\n".join(["The user's oldest messages still hold. They are in:", *facts.archives[-10:]]))
-    if facts.summary:
-        sections.append(f"Your own notes on the work:\n{facts.summary}")
-    if facts.files:
-        more = [f"and {len(facts.files) - MAX_FILES} more"] * (len(facts.files) > MAX_FILES)
-        sections.append("\n".join(["Files changed in this session:", *facts.files[-MAX_FILES:], *more]))
-    if facts.todos:
-        sections.append("\n".join(["The to-do list:", *(f"[{todo.status}] {todo.content}" for todo in facts.todos)]))
-    return "\n\n".join([*sections, "Go on from where the work stands."])
 
 
 def render(history: Sequence[Message]) -> str:

@@ -14,16 +14,16 @@ class _Block:
     def __init__(self, kind: Prose, place: int) -> None:
         self.kind, self.place = kind, place
         self.chunks: list[str] = []
-        self.tail = ""
+        self.tail = b""
         self.checked = self.unchecked = 0
 
     def write(self, text: str) -> int:
-        """Returns the length of a span that the block keeps repeating, or 0."""
+        """Returns the bytes in a span that the block keeps repeating, or 0."""
         self.chunks.append(text)
         self.unchecked += len(text)
         if self.unchecked < BABBLE // 8:
             return 0
-        self.tail = (self.tail + "".join(self.chunks[self.checked :]))[-BABBLE:]
+        self.tail = (self.tail + "".join(self.chunks[self.checked :]).encode(errors="replace"))[-BABBLE:]
         self.checked, self.unchecked = len(self.chunks), 0
         return repeated_span(self.tail)
 
@@ -48,11 +48,12 @@ class Draft:
     def write(self, kind: Prose, index: int, text: str) -> None:
         block = self.open(kind, index)
         if span := block.write(text):
-            whole = "".join(block.chunks)
+            whole = "".join(block.chunks).encode(errors="replace")
             end = len(whole) - BABBLE
             while end >= span and whole[end - span : end] == whole[end : end + span]:
                 end -= span
-            block.chunks = [whole[: end + span], " […]"]  # The rest would teach the model to do it again.
+            # The rest would teach the model to do it again.
+            block.chunks = [whole[: end + span].decode(errors="ignore"), " […]"]
             self.repeating = True
 
     def close(self, kind: Prose, index: int, text: str | None, native: Native | None, signed: bool = False) -> None:

@@ -126,9 +126,10 @@ class Facts(Value, frozen=True):
     unscanned: tuple[Started, ...] = ()  # Writes whose changes are not recorded yet.
     summary: str = ""  # The latest one.
     archives: tuple[str, ...] = ()  # Files of the user's oldest messages.
-    windows: dict[str, int] = {}  # Real limits, learnt from refusals.
+    windows: dict[str, int] = {}  # Real limits, as refusals have named them.
     usage: dict[str, Usage] = {}  # By model.
     run: Run = Run()
+    guessed_window: int = 0  # From a refusal that named no limit. It may be wrong, so it ends with the run.
 
 
 class Compacted(Timed, frozen=True, tag="compacted"):

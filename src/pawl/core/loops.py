@@ -75,10 +75,10 @@ class Trail(Value, frozen=True):
         return Trail((*self.steps[1 - LONGEST_CYCLE * PATIENT_ROUNDS :], step), warned)
 
 
-def repeated_span(text: str) -> int:
-    """The length of the span that fills the last 16 KB of `text` by repeating, or 0."""
-    if len(text) < BABBLE:
+def repeated_span(data: bytes) -> int:
+    """The length of the span that fills the last 16 KB of `data` by repeating, or 0."""
+    if len(data) < BABBLE:
         return 0
-    tail = text[-BABBLE:]
+    tail = data[-BABBLE:]
     period = tail.find(tail[: BABBLE // 2], 1)
     return period if period > 0 and tail[period:] == tail[:-period] else 0

@@ -1,5 +1,6 @@
 """What a history is made of. A step joins it only when each of its calls has a result, so it is always valid."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pawl.core.parts import Attachment, Call, Finish, Part, Text, Usage, Value
@@ -51,6 +52,10 @@ class Reply(Timed, frozen=True, tag="reply"):
     def text(self) -> str:
         return "".join(part.text for part in self.parts if type(part) is Text)
 
+    def cut_before_arguments(self, call: Call) -> bool:
+        """Such a call looks like a whole one with no arguments. A cut anywhere later leaves broken JSON."""
+        return self.finish == "length" and self.calls[-1].key == call.key and call.arguments.strip() in ("", "{}")
+
 
 Outcome = Literal[
     "ok",
@@ -85,3 +90,13 @@ class Step(Value, frozen=True, tag="step"):
 
 
 Message = Prompt | Note | Step
+
+
+def attachments_in(history: Iterable[Message]) -> list[Attachment]:
+    found: list[Attachment] = []
+    for message in history:
+        if isinstance(message, Step):
+            found += (attachment for result in message.results for attachment in result.attachments)
+        elif isinstance(message, Prompt):
+            found += message.attachments
+    return found

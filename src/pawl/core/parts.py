@@ -86,6 +86,10 @@ class Usage(Value, frozen=True):
     context: int = 0  # The size of the request, or 0 where the provider's counts do not tell it.
     cost: float | None = None  # Dollars, where the provider says.
 
+    @property
+    def is_known(self) -> bool:
+        return bool(self.input or self.cache_read or self.cache_write) or self.cost is not None
+
     def __add__(self, other: "Usage") -> "Usage":
         costs = [usage.cost for usage in (self, other) if usage.cost is not None]
         return Usage(

@@ -43,8 +43,12 @@ class Transcript:
 
     def fit(self, window: Window) -> Window:
         """The window, cut down to what this model's refusals have shown."""
-        learnt = self.facts.windows.get(f"{self.facts.model} {window.context}")
-        return Window(learnt, window.output) if learnt else window
+        context = self.facts.windows.get(f"{self.facts.model} {window.context}", window.context)
+        return Window(min(context, self.facts.guessed_window or context), window.output)
+
+    def room(self, window: Window) -> float:
+        """The bytes of history that fit beside the brief."""
+        return max(window.ceiling / self.density - self.brief_weight, 0)
 
     def apply(self, entry: e.Entry) -> None:
         match entry:
@@ -59,9 +63,9 @@ class Transcript:
                 if entry.mark is not None:
                     self._know(unscanned=(*self.facts.unscanned, entry))
             case e.Changed():
-                paths = [*self.facts.files, *(change.path for change in entry.files), *entry.skipped]
-                unscanned = tuple(write for write in self.facts.unscanned if write.key != entry.key)
-                self._know(files=tuple(dict.fromkeys(paths)), unscanned=unscanned)
+                self._know(unscanned=tuple(write for write in self.facts.unscanned if write.key != entry.key))
+                if paths := [*(change.path for change in entry.files), *entry.skipped]:
+                    self._know(files=tuple(dict.fromkeys([*self.facts.files, *paths])))
             case Prompt():
                 self._add(entry)
                 self._know(queue=_without(self.facts.queue, entry), agent=entry.agent, run=e.Run(), busy=True)
@@ -77,7 +81,7 @@ class Transcript:
                 self._know(brief=entry)
                 self._rewrite(without_signatures(self.history))
             case e.Switched():
-                self._know(model=entry.model, run=replace(self.facts.run, failure=None, failures=()))
+                self._know(model=entry.model, guessed_window=0, run=replace(self.facts.run, failure=None, failures=()))
                 # Signatures bind all that came before them, and another model is about to add to that.
                 self._rewrite(without_signatures(self.history))
             case e.Planned():
@@ -89,7 +93,7 @@ class Transcript:
                 self._rewrite(list(entry.history))
                 self._counted, self.floor = (entry.tokens, self.weight), entry.tokens
             case e.Stopped():
-                self._know(run=e.Run(), busy=False)
+                self._know(run=e.Run(), guessed_window=0, busy=False)
             case e.Undone() | e.Redone():
                 self._know(queue=())  # Their main work is to choose which entries are folded: see `turns`.
             case _:
@@ -131,13 +135,14 @@ class Transcript:
         step = Step(reply, tuple(self.results[call.key] for call in calls))
         self._add(step)
         self.reply, self.started, self.results = None, {}, {}
+        halt = next((HALTS[result.outcome] for result in step.results if result.outcome in HALTS), None)
         unfinished = reply.finish in ("length", "paused") and all(result.outcome != "ok" for result in step.results)
         self._know(
             run=e.Run(
                 empty=run.empty + 1 if is_empty(reply) else 0,
                 unfinished=run.unfinished + 1 if unfinished else 0,
                 babbling=run.babbling + (reply.finish == "repeating"),
-                halt=next((HALTS[result.outcome] for result in step.results if result.outcome in HALTS), None),
+                halt="refused" if reply.finish == "refused" else halt,
                 trail=run.trail.after(zip(calls, step.results, strict=True)),
             )
         )
@@ -149,11 +154,11 @@ class Transcript:
             self._rewrite(without_signatures(self.history))
         elif failure.kind == "attachment":
             self._rewrite(without_signatures(without_attachments(self.history)))
-        elif failure.kind == "overflow":
-            limit = failure.limit or max(SMALLEST_WINDOW, self.tokens * 9 // 10)
-            if limit < failed.window:
-                # Keyed by the believed size too, so that a user who raises it is believed again.
-                self._know(windows={**self.facts.windows, f"{failed.model} {failed.window}": limit})
+        elif failure.kind == "overflow" and not failure.limit:
+            self._know(guessed_window=max(SMALLEST_WINDOW, self.tokens * 9 // 10))
+        elif failure.limit and failure.limit < failed.window:
+            # Keyed by the believed size too, so that a user who raises it is believed again.
+            self._know(windows={**self.facts.windows, f"{failed.model} {failed.window}": failure.limit})
 
 
 def is_empty(reply: Reply) -> bool:

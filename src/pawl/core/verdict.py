@@ -89,11 +89,11 @@ def _after(history: list[Message], run: Run) -> Verdict:
     if not isinstance(step := history[-1], Step):
         return Continue()
     reply = step.reply
+    if run.halt == "refused":
+        return Stop("refused", "The model, or its provider's filter, refused to go on. Reword the request.")
     if run.halt:
         halting = next(result for result in step.results if result.outcome in ("rejected", "looped"))
         return Stop(run.halt, halting.output)
-    if reply.finish == "refused":
-        return Stop("refused", "The model, or its provider's filter, refused to go on. Reword the request.")
     if reply.finish == "repeating":
         again = Stop("loop", "The model kept repeating the same words, also after it was told.")
         return again if run.babbling > 1 else Continue("babbling", BABBLING)
@@ -108,7 +108,7 @@ def _after(history: list[Message], run: Run) -> Verdict:
             return Continue("paused")
         case "length":
             return Continue("cut_off", CUT_OFF)
-        case "interrupted":
+        case "interrupted" | "refused":
             return Continue("resumed", RESUMED)
         case _:
             return Stop("done", _answer(history))

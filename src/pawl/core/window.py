@@ -27,8 +27,11 @@ class Window(Value, frozen=True):
         return max(self.context * 62 // 100, brief + (self.ceiling - brief) * 70 // 100)
 
     def output_room(self, tokens: int) -> int:
-        """The output limit to send with a request of this size. Some providers count it against the window."""
-        return min(self.output, max(self.context - tokens, self.context // 8))
+        """The output limit to send with a request of this size.
+
+        Some providers count it against the window, to the token, and `tokens` is in part a guess.
+        """
+        return min(self.output, max(self.context - tokens * 5 // 4, self.context // 8))
 
     @property
     def result_limit(self) -> int:

@@ -22,7 +22,7 @@ class Lock:
                 # The last owner removes the file on leaving, and may have done so since it was opened here.
                 self.held = os.fstat(self._handle).st_nlink > 0
             except BlockingIOError:
-                remedy = "Wait for it to end, or work on a copy with `--fork`."
+                remedy = "Wait for it to end, or work on a copy with `pawl run --fork`."
                 raise SessionBusy(f"Session {session} is open in another pawl. {remedy}") from None
             finally:
                 if not self.held:

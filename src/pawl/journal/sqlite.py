@@ -32,7 +32,8 @@ class SqliteStore:
             if self._db.execute("SELECT 1 FROM sessions WHERE id = ?", (id,)).fetchone():
                 raise JournalError(f"Session {id} is stored already. Delete it first with `pawl session delete {id}`.")
             insert = f"INSERT INTO sessions ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)"
-            number = self._db.execute(insert, (id, _text(directory), title, now, now, parent)).lastrowid or 0
+            row = (id, _text(directory), _text(title), now, now, parent)
+            number = self._db.execute(insert, row).lastrowid or 0
             for entry in entries:
                 self._insert(number, entry)
         return SqliteJournal(self, id, number, lock)
@@ -60,7 +61,7 @@ class SqliteStore:
 
     def rename(self, id: str, title: str) -> None:
         with self._errors():
-            self._db.execute("UPDATE sessions SET title = ? WHERE number = ?", (title, self._number(id)))
+            self._db.execute("UPDATE sessions SET title = ? WHERE number = ?", (_text(title), self._number(id)))
 
     def delete(self, id: str) -> None:
         journal = self.open(id)

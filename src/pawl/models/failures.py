@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from pawl.core.messages import Note, Step
+from pawl.core.messages import Step, attachments_in
 from pawl.core.parts import Failure, FailureKind, Reasoning
 from pawl.core.retry import LONGEST_HINT
 from pawl.models.endpoint import Endpoint, header_secrets
@@ -84,16 +84,19 @@ def classify(error: Any, status: int | None = None, headers: Mapping[str, str] |
 
 def explain(failure: Failure, endpoint: Endpoint, url: str, request: Request, size: int) -> Failure:
     """Weighs a failure against the request that met it, and words it for the user, with the remedy."""
-    kind, words = failure.kind, failure.message.lower()
+    kind, words, attachments = failure.kind, failure.message.lower(), attachments_in(request.history)
     if kind in ("fatal", "attachment") or (kind == "transient" and failure.status == 500):
         if re.search(REFUSED_REASONING, words) and _has_signatures(request):
             kind = "reasoning"
-        elif re.search(REFUSED_ATTACHMENT, words) and _has_attachments(request):
+        elif re.search(REFUSED_ATTACHMENT, words) and attachments:
             kind = "attachment"
         elif failure.status == 400 and words in (NO_REASON.lower(), "bad request") and size > LARGE_REQUEST:
             kind = "overflow"  # Some servers say no more than that.
         elif kind == "attachment":
             kind = "fatal"
+    elif kind == "overflow" and failure.status == 413 and not failure.limit:
+        # A limit on bytes. Attachments are many bytes and few tokens, so a compaction would keep them.
+        kind = "attachment" if sum(len(one.data) for one in attachments) > size // 2 else kind
     failure = replace(failure, kind=kind)
     status = f" (HTTP {failure.status})" if failure.status else ""
     cause = failure.message if failure.message.endswith((".", "?", "!")) else f"{failure.message}."
@@ -121,6 +124,8 @@ def _remedy(failure: Failure, endpoint: Endpoint, url: str) -> str:
             reset = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(time.time() + failure.retry_after))
             return f"The limit resets at {reset}. Continue then, or choose another model."
         return "Add credit or raise the limit with the provider, or choose another model."
+    if failure.kind == "attachment":
+        return "The session goes on without its images and PDFs."
     if is_unknown_model(failure):
         return f"Check the model's name: {shown(url)} does not know {endpoint.id!r}."
     if failure.kind == "unreachable" or failure.status in (404, 405, *range(300, 400)):
@@ -208,11 +213,3 @@ def _until(date: str) -> float:
 def _has_signatures(request: Request) -> bool:
     steps = (message for message in request.history if isinstance(message, Step))
     return any(isinstance(part, Reasoning) and part.signed for step in steps for part in step.reply.parts)
-
-
-def _has_attachments(request: Request) -> bool:
-    return any(
-        any(result.attachments for result in message.results) if isinstance(message, Step) else message.attachments
-        for message in request.history
-        if not isinstance(message, Note)
-    )

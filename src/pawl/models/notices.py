@@ -1,6 +1,6 @@
-"""Signs that a server gives its model less room than the work needs."""
+"""Signs that a server gives its model less room than the work needs, or counts it wrongly."""
 
-from pawl.core.messages import Step
+from pawl.core.messages import Step, attachments_in
 from pawl.core.window import size
 from pawl.models.endpoint import Endpoint
 from pawl.ports import Request
@@ -8,6 +8,7 @@ from pawl.ports import Request
 SMALL_WINDOW = 8_000
 MOST_BYTES_PER_TOKEN = 12  # Three times what prose takes.
 LEAST_CUT = 500  # No server has a window smaller than this, so a smaller count is wrong in some other way.
+TEMPLATE = 2_000  # Tokens that a server may add to a request.
 SETTINGS = {
     "ollama": "OLLAMA_CONTEXT_LENGTH for the Ollama server",
     "llamacpp": "--ctx-size",
@@ -34,6 +35,11 @@ def is_undercounted(tokens: int, request: Request, body_size: int) -> bool:
         else:
             text += size(message.text)
     return text > most
+
+
+def is_overcounted(tokens: int, request: Request, body_size: int) -> bool:
+    """No token of text is shorter than a byte. To believe such a count would compact the history at every step."""
+    return tokens > body_size + TEMPLATE and not attachments_in(request.history)
 
 
 def truncation(tokens: int, endpoint: Endpoint) -> str | None:

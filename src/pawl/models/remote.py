@@ -93,12 +93,15 @@ class RemoteModel:
         if isinstance(outcome, Failure):
             from pawl.models.failures import explain
 
-            yield s.StreamError(explain(outcome, self.endpoint, attempt.url, request, size))
+            url = self._urls[0] if attempt.is_astray else attempt.url  # The likeliest, not the last that was tried.
+            yield s.StreamError(explain(outcome, self.endpoint, url, request, size))
             return
         self._has_replied = True
         tokens = outcome.usage.context
         if tokens and self.endpoint.is_makeshift and notices.is_undercounted(tokens, request, size):
             yield from self._once("truncation", notices.truncation(tokens, self.endpoint))
+            outcome = replace(outcome, usage=replace(outcome.usage, context=0))
+        elif self.endpoint.is_makeshift and notices.is_overcounted(tokens, request, size):
             outcome = replace(outcome, usage=replace(outcome.usage, context=0))
         yield outcome
         yield s.StreamEnd()

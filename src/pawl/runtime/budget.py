@@ -31,7 +31,7 @@ class Budget:
     def spent(self) -> Stop | None:
         limits = self.limits
         if limits.steps is not None and self.steps >= limits.steps:
-            return Stop("max_steps", f"The limit of {limits.steps} steps was reached.")
+            return Stop("max_steps", f"The limit of {limits.steps} step{'s' * (limits.steps > 1)} was reached.")
         if limits.cost is not None and self.cost >= limits.cost:
             return Stop("max_cost", f"The limit of ${limits.cost:g} was reached, at ${self.cost:.4g}.")
         if self._unpriced:

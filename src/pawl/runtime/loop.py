@@ -13,7 +13,9 @@ from pawl.core.entries import Switched, Withdrawn
 from pawl.core.errors import PromptRefused
 from pawl.core.events import Event, Retrying
 from pawl.core.messages import Note, Prompt, Reply
+from pawl.core.parts import Usage
 from pawl.core.verdict import Compact, Continue, Stop, Tolerance, Verdict, too_long
+from pawl.core.window import BYTES_PER_TOKEN, weigh
 from pawl.ports import Advisor, Model, Request, Shelf
 from pawl.runtime.budget import Budget, Limits
 from pawl.runtime.compaction import compact
@@ -44,6 +46,7 @@ class Loop:
         self._processor, self._recorder, self._rig = processor, processor.recorder, rig
         self._model, *self._fallbacks = rig.models()
         self.budget = Budget(rig.limits, rig.shared_budget)
+        self._room = 0  # The last request's output limit.
 
     async def run(self) -> Stop:
         verdict = await self._take_up(self._model)
@@ -107,9 +110,11 @@ class Loop:
                 if news:
                     recorder.record(Note(news, "news"))
         processor.window = await self._model.window()
-        brief, room = transcript.facts.brief, processor.real_window.output_room(transcript.tokens)
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError  # An advisor or a model swallowed the interrupt, and it comes only once.
+        brief, self._room = transcript.facts.brief, processor.real_window.output_room(transcript.tokens)
         history, trace = tuple(transcript.history), self._rig.trace
-        request = Request(brief.system, brief.tools, history, room, recorder.session, trace, transcript.memo)
+        request = Request(brief.system, brief.tools, history, self._room, recorder.session, trace, transcript.memo)
         leave = recorder.listen(self._charge)  # As the reply comes: its calls may be subagents on the same budget.
         try:
             return await processor.process(self._model.stream(request))
@@ -118,7 +123,9 @@ class Loop:
 
     def _charge(self, event: Event) -> None:
         if isinstance(event, Reply):
-            self.budget.charge(self._model, event.usage)
+            # A server that counts nothing must not slip past a cost limit.
+            guess = Usage(self._recorder.transcript.tokens, weigh(event) // BYTES_PER_TOKEN)
+            self.budget.charge(self._model, event.usage if event.usage.is_known else guess)
 
     async def _compact(self, why: Compact) -> Verdict:
         transcript = self._recorder.transcript
@@ -127,7 +134,10 @@ class Loop:
         if compacted.usage.output:
             self.budget.charge(self._model, compacted.usage, steps=0)
         if refusal and refusal.kind == "overflow" and transcript.weight >= weight:
-            return too_long(refusal.message)
+            window, tokens = self._processor.real_window, transcript.tokens
+            # What did not fit may have been the room that was asked for the answer.
+            if not (refusal.limit and tokens <= window.ceiling and window.output_room(tokens) < self._room):
+                return too_long(refusal.message)
         return self._processor.verdict()
 
     async def _reprieve(self, stop: Stop) -> Verdict:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterable, Iterable
 
+from pawl.core.compaction import result_limit
 from pawl.core.entries import Failed
 from pawl.core.messages import Message
 from pawl.core.parts import Failure
@@ -51,7 +52,7 @@ class Processor:
     async def process(self, events: AsyncIterable[StreamEvent]) -> Verdict:
         """Cancel it to interrupt: what was done is kept, and the step is settled before the cancellation goes on."""
         window = self.real_window
-        limit = min(window.result_limit, self.tolerance.result_bytes)
+        limit = min(result_limit(self.recorder.transcript, window), self.tolerance.result_bytes)
         calls = Scheduler(self.recorder, self.toolbox, self.gate, self.changes, limit)
         attempt = Attempt(self.recorder, calls, window.context)
         try:

@@ -26,6 +26,7 @@ from pawl.runtime.toolbox import Bound, Toolbox, describe
 GRACE = 0.25  # Seconds that running calls get to finish when the step ends early.
 UNWIND = 0.5  # And then to honour their cancellation.
 READ_CUT_SHORT = "Interrupted before it finished. It only reads, so it changed nothing."
+CUT_AT_THE_START = "Not run: the output limit cut it off before its arguments. Send it again, or in smaller calls."
 AFTER_REFUSAL = "This call never started, because the run was stopped at another call of the same reply."
 
 
@@ -130,6 +131,8 @@ class Scheduler:
     async def _admit(self, job: Job, earlier: list[Job]) -> tuple[Bound, Ruling]:
         if job.effect != "read":
             await self._committed.wait()
+            if (reply := self._recorder.transcript.reply) and reply.cut_before_arguments(job.call):
+                raise Refusal("error", CUT_AT_THE_START)
         for other in earlier:
             if must_wait(job.effect, other.effect):
                 await other.over.wait()

@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from pawl.core.entries import Brief, Queued, Stopped, Withdrawn
+from pawl.core.entries import Brief, Queued, Stopped, StopReason, Withdrawn
 from pawl.core.errors import JournalError, PawlError, SessionBusy
 from pawl.core.events import Event
 from pawl.core.messages import Note, Prompt
@@ -24,6 +24,7 @@ from pawl.runtime.settle import settle
 from pawl.runtime.undo import Diff, Reverted, diff, redo, undo
 
 MAX_PROMPT = 32 * 1024 * 1024
+DISK_REMEDY = "Check that the disk has room and that you may write there, and continue the session."
 INTERRUPTED = Stop("interrupted")
 Work = Callable[[Loop], Awaitable[Stop]]
 
@@ -36,6 +37,7 @@ class Session:
         self._task: asyncio.Task[Stopped] | None = None
         self._deadline: asyncio.Timeout | None = None
         self._interrupted: Stop | None = None
+        self._restoring = False
 
     @property
     def transcript(self) -> Transcript:
@@ -130,19 +132,29 @@ class Session:
 
     async def undo(self, *, uncertain: bool = False) -> Reverted:
         """Takes back the newest turn: its files and its part of the conversation."""
-        self._check_idle()
-        return await undo(self._recorder, self.journal, self._snapshots, uncertain)
+        with self._reverting():
+            return await undo(self._recorder, self.journal, self._snapshots, uncertain)
 
     async def redo(self) -> Reverted:
-        self._check_idle()
-        return await redo(self._recorder, self.journal, self._snapshots)
+        with self._reverting():
+            return await redo(self._recorder, self.journal, self._snapshots)
 
     async def diff(self, *, whole: bool = False) -> Diff:
         """What the newest turn changed, or the whole session."""
-        return await diff(self.journal, self._snapshots, whole)
+        return await diff(self.journal.entries(), self._snapshots, whole)
+
+    @contextlib.contextmanager
+    def _reverting(self) -> Iterator[None]:
+        """The newest turn must stay the same while its files are restored."""
+        self._check_idle()
+        self._restoring = True
+        try:
+            yield
+        finally:
+            self._restoring = False
 
     def _check_idle(self) -> None:
-        if self.busy:
+        if self.busy or self._restoring:
             raise SessionBusy(f"Session {self.id} is at work. Wait for it, steer it, or interrupt it.")
 
     def _prepared(self, prompt: str | Prompt) -> Prompt:
@@ -183,10 +195,15 @@ class Session:
             finally:
                 await self.processor.changes.flush()
             return self._recorder.record(Stopped(stop.reason, stop.text))
-        except (PawlError, OSError) as error:
-            return self._give_up(str(error))
+        except PawlError as error:
+            return self._give_up("error", str(error))
+        except OSError as error:
+            return self._give_up("error", f"{error}. {DISK_REMEDY}")
         except Exception as error:
-            self._give_up(f"{type(error).__name__}: {error}")
+            self._give_up("error", f"{type(error).__name__}: {error}")
+            raise
+        except asyncio.CancelledError:  # Whoever holds the task has cancelled it.
+            self._give_up("interrupted")
             raise
 
     async def _in_time(self, work: Work, loop: Loop, waiting: list[Prompt]) -> Stop:
@@ -203,9 +220,9 @@ class Session:
         finally:
             self._deadline = None
 
-    def _give_up(self, cause: str) -> Stopped:
+    def _give_up(self, reason: StopReason, cause: str = "") -> Stopped:
         """Listeners hear of the stop even when the journal can take no more."""
-        stopped = Stopped("error", self._recorder.mask(cause))
+        stopped = Stopped(reason, self._recorder.mask(cause))
         with contextlib.suppress(JournalError):
             settle(self._recorder)
             return self._recorder.record(stopped)

@@ -27,8 +27,8 @@ class Diff(Value, frozen=True):
     skipped: list[str]
 
 
-async def diff(journal: Journal, snapshots: Snapshots | None, whole: bool) -> Diff:
-    turns = Turns(journal.entries())
+async def diff(stored: list[Entry], snapshots: Snapshots | None, whole: bool) -> Diff:
+    turns = Turns(stored)
     entries = turns.live if whole else turns.newest()
     return Diff(await snapshots.diff(_changes_in(entries)) if snapshots else [], _skipped_in(entries))
 

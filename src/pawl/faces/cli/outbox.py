@@ -14,6 +14,7 @@ STDOUT, STDERR = 1, 2
 class Outbox:
     def __init__(self) -> None:
         self.terminal = os.isatty(STDERR)
+        self.failure: OSError | None = None  # Why standard output lost text, unless it was that the reader left.
         self._colour = self.terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         self._mid_line = False
         self._interleaved = False
@@ -46,9 +47,12 @@ class Outbox:
     def _drain(self) -> None:
         while letter := self._queue.get():
             target, data = letter[0], memoryview(letter[1].encode(errors="replace"))
-            with suppress(OSError):  # The reader has left. The work goes on, and is in the journal.
-                while data:
-                    try:
-                        data = data[os.write(target, data) :]
-                    except BlockingIOError:  # Whoever shares the pipe has made it non-blocking.
-                        select.select([], [target], [])
+            while data:
+                try:
+                    data = data[os.write(target, data) :]
+                except BlockingIOError:  # Whoever shares the pipe has made it non-blocking.
+                    select.select([], [target], [])
+                except OSError as error:  # The work goes on, and is in the journal.
+                    if target == STDOUT and not isinstance(error, BrokenPipeError):
+                        self.failure = error
+                    break

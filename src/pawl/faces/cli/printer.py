@@ -3,10 +3,10 @@
 import asyncio
 
 from pawl.core.calls import CallMoved
-from pawl.core.entries import Compacted, Stopped, Switched
+from pawl.core.entries import Compacted, Failed, Stopped, Switched
 from pawl.core.events import Event, Retrying
-from pawl.core.messages import Note, Result
-from pawl.core.stream import Notice, ReasoningDelta, ReasoningEnd, TextDelta, TextEnd, ToolCall
+from pawl.core.messages import Note, Reply, Result
+from pawl.core.stream import Notice, ReasoningDelta, ReasoningEnd, TextDelta, TextStart, ToolCall
 from pawl.core.verdict import Compact
 from pawl.faces import describe
 from pawl.faces.cli.outbox import Outbox
@@ -37,9 +37,13 @@ class CallPrinter:
                 self._say(one_line(f"→ {event.name} {event.arguments} (run by the provider)"))
             case Note(topic="objection"):
                 self._say(one_line(f"Sent back to work: {event.text}", 240), "yellow")
-            case Compact(reason="full" | "overflow"):
+            case Note(topic="babbling"):
+                self._say("The reply kept repeating itself, so it was cut off.", "yellow")
+            case Compact(reason="full"):
                 self._say("The window is filling up.")
-            case Compacted():
+            case Compact(reason="overflow"):
+                self._say("The provider refused the request as too long.")
+            case Compacted() if event.tokens < event.tokens_before:
                 self._say(describe.compacted(event))
             case _:
                 self.warn(event)
@@ -59,6 +63,7 @@ class Printer(CallPrinter):
         super().__init__(outbox)
         self._thinking, self._words = thinking, words
         self._model = ""
+        self._cut_off = False
         self._countdown: asyncio.TimerHandle | None = None
 
     def __call__(self, event: Event) -> None:
@@ -69,7 +74,10 @@ class Printer(CallPrinter):
         match event:
             case TextDelta() if self._words:
                 self._outbox.out(printable(event.text))
-            case TextEnd():
+                self._cut_off = False
+            case Reply(finish="length", calls=[]):
+                self._cut_off = True  # The next reply goes on in the middle of this line.
+            case TextStart() | Reply() | Failed() if not self._cut_off:
                 self._outbox.end_line()
             case ReasoningDelta() if self._thinking:
                 self._outbox.err(printable(event.text), "dim", end="")
@@ -80,8 +88,10 @@ class Printer(CallPrinter):
             case Switched():
                 self._say(one_line(f"{'Going on with' if self._model else 'Model:'} {event.model}"))
                 self._model = event.model
-            case Stopped(reason=reason) if reason != "done":
-                self._say(describe.stopped(event), "yellow" if reason == "interrupted" else "red")
+            case Stopped(reason=reason):
+                self._outbox.end_line()
+                if reason != "done":
+                    self._say(describe.stopped(event), "yellow" if reason == "interrupted" else "red")
             case _:
                 super().__call__(event)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import ExitStack, closing, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,8 @@ def run(ctx: click.Context, /, **given: Any) -> None:
             if flags.format == "json":
                 _fail_in_json(flags, str(error), outbox)
             raise
+    if outbox.failure and code == 0:
+        raise PawlError(f"The answer could not be written: {outbox.failure.strerror}. `pawl export` still has it.")
     ctx.exit(code)
 
 
@@ -80,7 +83,7 @@ async def _carry_out(
             from pawl.app.structured import json_answers, read_schema
 
             stack.enter_context(json_answers(session, read_schema(folder / flags.schema)))
-        with stdin.forwarding(session.steer) if silent_pipe else nullcontext():
+        with stdin.forwarding(session.steer, partial(outbox.err, colour="yellow")) if silent_pipe else nullcontext():
             stopped = await _turn(session, flags.command, prompt, [folder / file.expanduser() for file in flags.files])
         while stopped.reason == "done" and session.transcript.facts.queue:  # It came at the last moment.
             stopped = await session.run()

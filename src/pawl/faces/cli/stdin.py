@@ -1,6 +1,7 @@
 """Piped input. It joins the prompt, and a pipe that stays silent does not hold up the run."""
 
 import asyncio
+import fcntl
 import os
 import select
 from collections.abc import Callable, Iterator
@@ -18,7 +19,7 @@ PAUSE = 0.3  # Late input is taken as one message when it pauses for this long.
 def joined(words: str, needed: bool) -> tuple[str, bool]:
     """The words with the piped input, and whether a pipe is open that has said nothing yet."""
     if words == "-" or (not words and needed and _is_piped()):
-        return _read_all().strip(), False
+        return _read_all().strip() if _is_readable() else "", False
     if not _is_piped():
         return words.strip(), False
     if _has_begun(PATIENCE):
@@ -27,11 +28,15 @@ def joined(words: str, needed: bool) -> tuple[str, bool]:
 
 
 def _is_piped() -> bool:
+    return _is_readable() and not os.isatty(STDIN)
+
+
+def _is_readable() -> bool:
+    """It may be closed or, as `nohup` leaves it, open only for writing."""
     try:
-        os.fstat(STDIN)
+        return fcntl.fcntl(STDIN, fcntl.F_GETFL) & os.O_ACCMODE != os.O_WRONLY
     except OSError:
         return False
-    return not os.isatty(STDIN)
 
 
 def _has_begun(within: float | None) -> bool:
@@ -56,7 +61,7 @@ def _text(data: bytearray) -> str:
 
 
 @contextmanager
-def forwarding(deliver: Callable[[str], None]) -> Iterator[None]:
+def forwarding(deliver: Callable[[str], None], warn: Callable[[str], None]) -> Iterator[None]:
     """Hands on what arrives while the block runs."""
     loop, data = asyncio.get_running_loop(), bytearray()
     timer: asyncio.TimerHandle | None = None
@@ -66,9 +71,11 @@ def forwarding(deliver: Callable[[str], None]) -> Iterator[None]:
             timer.cancel()
         pending = data.copy()
         data.clear()
-        text = _text(pending)
-        if text.strip():
-            deliver(text)
+        try:
+            if (text := _text(pending)).strip():
+                deliver(text)
+        except PawlError as error:
+            warn(f"Late input was left out. {error}")
 
     def read() -> None:
         nonlocal timer

@@ -3,16 +3,21 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
 import click
 
+from pawl.app import sessions
 from pawl.app.agent import Agent
 from pawl.app.session import AgentSession
+from pawl.app.wiring import Project
+from pawl.core.errors import SessionBusy
 from pawl.faces.cli import options
 from pawl.faces.text import one_line, printable
-from pawl.runtime.undo import Reverted
+from pawl.runtime.undo import Diff, Reverted
+from pawl.runtime.undo import diff as diff_of
 
 T = TypeVar("T")
 COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -24,7 +29,10 @@ COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 @click.option("--all", "whole", is_flag=True, help="Show the whole session's changes.")
 def diff(session: str | None, directory: Path, whole: bool) -> None:
     """Show what the last turn of this folder's latest session changed."""
-    changes = _with_session(session, directory, lambda opened: opened.diff(whole=whole))
+    try:
+        changes = _with_session(session, directory, lambda opened: opened.diff(whole=whole))
+    except SessionBusy:
+        changes = asyncio.run(_diff_so_far(session, directory, whole))
     patch = "".join(file.patch for file in changes.files)
     if os.isatty(1):
         lines = printable(patch).splitlines(keepends=True)
@@ -64,6 +72,18 @@ def _with_session(id: str | None, directory: Path, act: Callable[[AgentSession],
             return await act(session)
 
     return asyncio.run(work())
+
+
+async def _diff_so_far(id: str | None, directory: Path, whole: bool) -> Diff:
+    """Reads a session that another pawl has open."""
+    with closing(sessions.open_store()) as store:
+        id = id or sessions.latest(store, directory.resolve())
+        entries, snapshots = store.entries(id), Project(Path(store.info(id).directory)).snapshots()
+    try:
+        return await diff_of(entries, snapshots, whole)
+    finally:
+        if snapshots:
+            await snapshots.close()
 
 
 def _report(verb: str, reverted: Reverted) -> None:
