@@ -54,10 +54,13 @@ def family(pid):
 
 def sample_memory(pid, samples, done):
     """In MB, with the processes that it has started. Shared pages are divided among those who share them."""
+    command = Path(f"/proc/{pid}/cmdline").read_bytes()
     while not done.wait(0.2):
         samples.append(0)
         for member in family(pid):
             with suppress(OSError, IndexError):
+                if member != pid and Path(f"/proc/{member}/cmdline").read_bytes() == command:
+                    continue  # Between vfork and exec, a child reports all of its parent's memory as its own.
                 samples[-1] += int(Path(f"/proc/{member}/smaps_rollup").read_text().split("Pss:")[1].split()[0]) / 1024
 
 
