@@ -2,7 +2,7 @@
 
 python -m benchmarks.batch          Tasks per minute, the cost of a step, and the time to take over.
 python -m benchmarks.batch chaos    200 tasks while workers are killed and paused, and Temporal restarts.
-python -m benchmarks.batch many     Memory and file descriptors with 10,000 tasks of one step.
+python -m benchmarks.batch many     Memory and file descriptors with 10,000 tasks of one step. Takes half an hour.
 """
 
 import os
@@ -59,12 +59,18 @@ def watch(yard, process, measured):
     return [" / ".join(str(max(sample[at] for sample in half)) for half in halves) for at in (0, 1)], seconds
 
 
+def verify(yard, process, tasks, plan):
+    yard.finish(process)
+    patches = [result["patch"] for result in yard.results().values()]
+    assert (len(patches), len(set(patches)), patches[0].count("\n+") - bool(plan)) == (tasks, 1, len(plan))
+
+
 def local(tasks, plan=PLAN, delay=0.2):
     with scratch(Yard, delay=delay) as yard:
         yard.tasks(*[plan] * tasks)
         peaks, seconds = watch(yard, process := yard.start("-j", "100"), process)
         used = cpu(process.pid) / tasks / (len(plan) + 1)
-        yard.finish(process)
+        verify(yard, process, tasks, plan)
         return ["local, -j 100", f"{tasks / seconds * 60:.0f}", f"{used * 1000:.1f}", "", "", "", *peaks]
 
 
@@ -85,7 +91,7 @@ def remote(servers, count, tasks, plan=PLAN, delay=0.2, jobs=JOBS):
         used = [
             f"{(new - old) * 1000 / tasks / (len(plan) + 1):.1f}" for old, new in zip(before, meters(), strict=True)
         ]
-        fleet.finish(process)
+        verify(fleet, process, tasks, plan)
         return [f"{count} × worker -j {jobs}", f"{tasks / seconds * 60:.0f}", *used, *peaks]
 
 

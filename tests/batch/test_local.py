@@ -58,6 +58,21 @@ def test_the_same_command_skips_what_ended_and_goes_on_with_the_rest(yard, how, 
     assert (result["cost"], (clone / "b").read_text(), (clone / "c").read_text()) == (0.04, "b\n", "kept\n")
 
 
+def test_a_task_that_runs_out_of_time_has_ended(yard):
+    yard.tasks({"plan": ["sleep 100"], "check": "true"})
+    yard.run("--max-time", "0.3")
+    assert (yard.results()["t0"]["reason"], yard.results()["t0"]["check"]["passed"]) == ("max_time", True)
+
+
+def test_only_a_fleet_needs_the_extra(yard):
+    for name in ("temporalio", "psycopg"):
+        (yard.home / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
+    yard.env["PYTHONPATH"] = str(yard.home)
+    yard.tasks([])
+    assert "pawl-agent[fleet]" in yard.run("--temporal", "127.0.0.1:1", code=1)
+    assert "1 done" in yard.run()
+
+
 def test_a_lost_line_comes_back_and_deleting_the_results_starts_anew(yard):
     yard.tasks([f"{yard.effect('a')}; touch new"])
     yard.run()

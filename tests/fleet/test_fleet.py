@@ -207,9 +207,11 @@ async def test_a_worker_connects_with_mutual_tls_and_keeps_its_credentials_from_
     assert ("TEMPORAL" in output, "PRIVATE KEY" in output) == (False, False)
 
 
-def test_a_wrong_address_is_explained_without_its_password(fleet):
+def test_a_wrong_setup_is_explained_without_its_password(fleet):
     fleet.tasks([])
     assert "cannot be reached" in fleet.finish(fleet.spawn("worker", "--temporal", "127.0.0.1:1"), 1)
+    keyless = fleet.spawn("worker", "--queue", fleet.queue, env={"HOME": str(fleet.root / "new")})
+    assert "API_KEY" in fleet.finish(keyless, 1)
     for url, problem in [("postgresql://a:hunter2@127.0.0.1:1/x", "cannot be used"), ("hunter2", "no address")]:
         said = fleet.run("--postgres", url, code=1)
         assert (problem in said, "hunter2" in said) == (True, False)

@@ -59,14 +59,14 @@ class Submitter:
             submitted: list[str] = []
             for sessions in _groups(list(self._pending)):
                 tasks = {session: self._pending[session] for session in sessions}
-                submitted += (unfinished := await _patiently(partial(depot.submit, self._batch, tasks)))
-                await asyncio.gather(*(_patiently(partial(self._start, client, one)) for one in unfinished))
+                submitted += await _patiently(partial(depot.submit, self._batch, tasks))
             self._progress.say(f"Batch {self._batch} has {len(submitted)} of its tasks on queue {self._terms.queue!r}.")
             await self._collect(depot)
             self._progress.start_clock()
             if watch:
                 await self._watch(client, depot, submitted)
             else:
+                await self._start_all(client, submitted)
                 self._progress.say("Run the same command without --detach to collect the results.")
 
     async def cancel(self) -> None:
@@ -98,19 +98,28 @@ class Submitter:
         if not (await client.workflow_service.describe_task_queue(request, retry=True)).pollers:
             self._progress.say(f"No worker is on queue {queue!r} yet. The tasks wait for a `pawl worker`.", "yellow")
 
-    async def _start(self, client: Client, session: str) -> None:
-        await client.start_workflow(
-            TaskWorkflow.run,
-            args=[session, self._terms.takeover],
-            id=_workflow(session),
-            task_queue=self._terms.queue,
-            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-            task_timeout=timedelta(seconds=min(self._terms.takeover, 60)),
-        )
+    async def _start_all(self, client: Client, sessions: list[str]) -> None:
+        async def start(session: str) -> None:
+            await client.start_workflow(
+                TaskWorkflow.run,
+                args=[session, self._terms.takeover],
+                id=_workflow(session),
+                task_queue=self._terms.queue,
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+                task_timeout=timedelta(seconds=min(self._terms.takeover, 60)),
+            )
+
+        for group in _groups(sessions):
+            await asyncio.gather(*(_patiently(partial(start, session)) for session in group))
 
     async def _watch(self, client: Client, depot: Depot, submitted: list[str]) -> None:
         """Results come from Postgres as they appear. Temporal tells when there will be no more."""
-        ended = asyncio.create_task(self._await_all(client, submitted))
+
+        async def see_through() -> None:
+            await self._start_all(client, submitted)
+            await self._await_all(client, submitted)
+
+        ended = asyncio.create_task(see_through())
         try:
             while self._pending and not ended.done():
                 await asyncio.wait([ended], timeout=POLL + len(self._pending) / 5000)

@@ -30,6 +30,7 @@ async def serve(
     with closing(Depot(url)) as depot:
         async with _own_folder(work) as folder:
             bench = Bench(folder, task_environment(), SharedHolds(depot.store.db), *credentials(url))
+            bench.project.model(None)  # A worker with no key would take every task, and fail it.
             worker = Worker(
                 client,
                 task_queue=queue,
