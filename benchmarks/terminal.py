@@ -1,4 +1,4 @@
-"""The conversation in a terminal, beside the peers: `python -m benchmarks.terminal [pawl pi codex opencode]`.
+"""The conversation in a terminal, beside the peers: `python -m benchmarks.terminal [pawl pi codex]`.
 
 Each agent runs on a pty against the scripted model, with no network. The peers are found under $PEERS.
 """
@@ -18,12 +18,11 @@ from gauntlet.script import Action, Pause, Text
 from gauntlet.trial import Trial
 from tests.terminal.emulator import ENTER, Terminal
 
-FLAGS = {"pi": ["--model", "local/scripted"], "opencode": ["--pure"], "codex": [], "pawl": []}
+FLAGS = {"pawl": [], "pi": ["--model", "local/scripted"], "codex": []}
 # What each shows once its editor and its status line are both up.
-READY = {"pawl": "build ·", "pi": "scripted", "opencode": "scripted", "codex": "scripted"}
+READY = {"pawl": "build ·", "pi": "scripted", "codex": "scripted"}
 KEYS = "αβγδεζηθικλμνξοπρστυφχψω"  # In no reply, so each one's echo is plain to see.
 STARTS, IDLE, PATIENCE = 5, 3.0, 60
-RETYPE = 0.1  # Seconds. Some agents throw early keys away.
 
 
 @contextmanager
@@ -44,20 +43,18 @@ def start(name: str, trial: Trial) -> tuple[float, float, bool]:
     """Until a key shows that the program itself has echoed; until the whole screen is up; whether early keys live."""
     with opened(name, trial) as terminal:
         terminal.press("qzq")
-        pressed = 0.0
-        while "ж" not in terminal.visible:
-            if time.monotonic() > terminal.started + PATIENCE:
-                raise TimeoutError("no key was echoed")
-            is_raw = not termios.tcgetattr(terminal.tty)[3] & termios.ECHO
-            if is_raw and time.monotonic() - pressed > RETYPE:
-                terminal.press("ж")
-                pressed = time.monotonic()
+        while termios.tcgetattr(terminal.tty)[3] & termios.ECHO and terminal.process.poll() is None:
             terminal.pump(0.002)
+        terminal.press("JQ")
+        terminal.until(lambda: "JQ" in terminal.visible or READY[name] in terminal.visible)
+        if "JQ" not in terminal.visible:  # Some agents throw early keys away.
+            terminal.press("JQ")
+            terminal.see("JQ")
         echoed = time.monotonic()
         terminal.see(READY[name])
         ready = time.monotonic()
         settle(terminal)
-        return (echoed - terminal.started) * 1000, (ready - terminal.started) * 1000, "qzqж" in terminal.visible
+        return (echoed - terminal.started) * 1000, (ready - terminal.started) * 1000, "qzqJQ" in terminal.visible
 
 
 def settle(terminal: Terminal, seconds: float = 1.0) -> None:
@@ -76,7 +73,7 @@ def processor_ms(trial: Trial) -> float:
 
 
 def read_until(terminal: Terminal, mark: str) -> None:
-    """Without the emulator, which would be the slowest part."""
+    """Without the emulator, which would be the slowest part. One character, since a word may be drawn in pieces."""
     deadline, tail = time.monotonic() + PATIENCE, b""
     while mark.encode() not in (tail := tail[-20:] + terminal.read(0.05)):
         if time.monotonic() > deadline:
@@ -100,9 +97,9 @@ def replying(name: str, trial: Trial, reply: list[Action]) -> Iterator[Terminal]
 def echoes(name: str, trial: Trial) -> list[float]:
     """Milliseconds, while Markdown streams at 500 deltas a second."""
     stream = [action for n in range(400) for action in (Text(f"**w{n}** `x` ", repeat=10), Pause(0.02))]
-    with replying(name, trial, stream) as terminal:
+    with replying(name, trial, [Text("Ж\n\n"), *stream]) as terminal:
         terminal.press(ENTER)
-        read_until(terminal, "w30")
+        read_until(terminal, "Ж")
         delays = []
         for key in KEYS:
             pressed = time.monotonic()
@@ -148,7 +145,7 @@ def measure(name: str) -> dict[str, str]:
 def main() -> None:
     isolate()
     columns = {}
-    for name in sys.argv[1:] or AGENTS:
+    for name in sys.argv[1:] or FLAGS:
         try:
             columns[name] = measure(name)
         except (TimeoutError, AssertionError) as error:

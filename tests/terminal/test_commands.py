@@ -104,7 +104,7 @@ def test_an_untrusted_config_is_named_and_can_be_trusted_in_place(pawl, chat):
     terminal.see("Left out until you trust", "/trust")
     terminal.press("/trust", ENTER)
     terminal.see("Trust all of this?")
-    terminal.press(ctrl("c"))
+    terminal.press(ctrl("c"), ENTER)  # Python heeds a signal that comes just before a read only after it.
     terminal.until(lambda: terminal.text.count("Left out until") == 2)
     terminal.press("/trust", ENTER)
     terminal.until(lambda: terminal.text.count("Trust all of this?") == 2)
