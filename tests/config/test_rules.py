@@ -1,8 +1,15 @@
+import json
+from contextlib import suppress
+
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pawl.app.config.ordering import tightened
+from pawl.core.errors import ConfigError
+from pawl.core.permissions import Need
 from pawl.core.rules import Rule, matches
+from pawl.safety import Guard
 
 
 def test_each_files_rules_keep_their_written_order_and_their_source(place):
@@ -67,3 +74,20 @@ def test_a_tightening_rule_gives_exactly_the_stricter_of_the_two(own, rule):
     if added := tightened(rule, own):
         for call in ((permission, command) for permission in ("bash", "edit") for command in COMMANDS):
             assert strictness(own + added, *call) == max(strictness(own, *call), strictness([rule], *call))
+
+
+def test_an_untrusted_project_can_make_exceptions_to_its_own_rules_and_no_others(place):
+    place.write(place.USER, {"permission": {"bash": {"rm *": "deny", "make *": "ask"}}})
+    allowed = dict.fromkeys(("git *", "git push *", "rm *", "make *"), "allow")
+    place.write("pawl.json", {"permission": {"*": "deny", "bash": allowed, "read": "allow"}})
+    guard = Guard(place.root, place.root, place.load().rules, sandboxed=lambda: True)
+    rulings = [guard.judge([Need("bash", line)]).action for line in (*COMMANDS, "make", "PATH=. git log")]
+    assert rulings == ["ask", "allow", "deny", "deny", "ask", "deny"]
+    assert (guard.offers("read"), guard.offers("edit")) == (True, False)
+
+
+@pytest.mark.parametrize("settings", [{"agent": "?"}, {"agent": {"a": "?"}}, {"tools": "?"}, {"permission": "?"}])
+def test_a_placeholder_in_the_place_of_rules_is_no_crash(place, settings):
+    place.write("pawl.json", json.dumps(settings).replace('"?"', "{env:RULES}"))
+    with suppress(ConfigError):
+        assert place.load().rules == []

@@ -125,3 +125,16 @@ def test_explain_names_the_rule_and_its_file(trial):
     assert ".config/pawl/pawl.json" in lines[0]
     assert any(line.split()[:3] == ["ask", "`git", "push`"] for line in lines)
     assert "\x1b" not in "".join(lines)
+
+
+def test_auto_does_not_say_yes_to_a_loop(trial):
+    assert pawl(trial, "run", "--auto", "Go.", calls=(read("README.md") for _ in range(9))).returncode == 4
+
+
+def test_links_are_resolved_and_only_a_users_rule_asks_about_the_unknown(trial):
+    (trial.repo / "innocent").symlink_to(".env")
+    calls = [read("innocent"), shell("$(echo touch) ran")]
+    assert pawl(trial, "run", "Go.", calls=calls, permission={}).returncode == 0
+    assert "built-in rule on secrets" in results(trial)[0]
+    assert (trial.repo / "ran").exists()
+    assert pawl(trial, "run", "Go.", calls=calls[1:], permission={"bash": {"rm *": "deny"}}).returncode == 3

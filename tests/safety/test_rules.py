@@ -246,3 +246,24 @@ def test_without_a_sandbox_the_rest_asks(scene, command):
     assert (ruling.action, ruling.built_in, ruling.unconfined) == ("ask", True, False)
     assert scene.bash(command, "allow", sandboxed=False, read_only=True).action == "deny"
     assert scene.bash(command, {"bash": "allow"}, sandboxed=False).action == "allow"
+
+
+@pytest.mark.parametrize(
+    ("command", "action"),
+    [
+        ("grep -r x .", "deny"),
+        ("rg x", "deny"),
+        ("cp -r . /tmp/copy", "deny"),
+        ("rg x -g '!*.py'", "deny"),
+        ("grep -r x . --include='*.py'", "allow"),
+        ("rg x -g '*.py'; grep -r x src service; ls -R", "allow"),
+    ],
+)
+def test_a_search_meets_the_rules_for_the_files_in_its_folder(scene, command, action):
+    assert scene.bash(command, {"read": {"private/*": "deny", "*.env.*": "deny"}}).action == action
+
+
+def test_git_is_not_plain_in_a_bare_repository_that_a_clone_brought(own_scene):
+    own_scene.git("init", "-q", "--bare", "src/inner")
+    lines = ("git -C src log", "grep -r x . --include='*.md'", "git -C src/inner log", "cd src/inner/refs; git status")
+    assert [own_scene.bash(line, sandboxed=False).action for line in lines] == ["allow", "allow", "ask", "ask"]

@@ -225,3 +225,13 @@ async def test_a_sandbox_that_cannot_start_runs_nothing(bench, monkeypatch, tmp_
     with pytest.raises(ToolFailure, match=r"did not run.*no-python"):
         await bench.run("touch ran")
     assert not (bench.root / "ran").exists()
+
+
+@only_bubblewrap
+async def test_a_file_that_a_submodule_tracks_is_not_hidden(bench, home):
+    put(home / "library/.env.test", "tracked")
+    for step in (["init"], ["add", "-A"], ["commit", "-m", "first"]):
+        bench.git("-C", str(home / "library"), *step)
+    bench.git("init")
+    bench.git("-c", "protocol.file.allow=always", "submodule", "add", str(home / "library"))
+    assert await bench.run("git -C library status --short") == "[Exit code 0.]"

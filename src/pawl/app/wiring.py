@@ -7,9 +7,11 @@ from pathlib import Path
 
 from pawl.app import providers
 from pawl.app.config import AgentConfig, Config, load_config
+from pawl.app.config.secrets import MIN_LENGTH
 from pawl.app.folders import data_folder, output_folder, project_root
 from pawl.app.sessions import snapshot_folder
 from pawl.core.errors import ConfigError
+from pawl.core.places import HIDDEN_KEY
 from pawl.core.rules import Rule
 from pawl.ports import Model
 from pawl.safety import Guard
@@ -25,6 +27,7 @@ class Project:
         self.root = project_root(self.directory)
         self.env = dict(os.environ if env is None else env)
         self.config = load_config(self.directory, self.env) if config is None else config
+        self._confinements: dict[object, Confinement] = {}
 
     @cached_property
     def secrets(self) -> list[str]:
@@ -33,10 +36,10 @@ class Project:
     @cached_property
     def child_env(self) -> dict[str, str]:
         """For any process that pawl starts: no provider's key, under whatever name, unless the user passes it on."""
-        names, keys = providers.key_variables(self.config), [key for key in self.secrets if len(key) >= 12]
+        names = providers.key_variables(self.config)
 
         def is_secret(name: str, value: str) -> bool:
-            return name in names or any(key in value for key in keys)
+            return name in names or any(key in value for key in self._keys)
 
         passed = self.config.sandbox.env
         return {name: value for name, value in self.env.items() if name in passed or not is_secret(name, value)}
@@ -65,13 +68,34 @@ class Project:
         )
 
     def confinement(self, agent: AgentConfig) -> Confinement:
-        sandbox, guarded = self.config.sandbox, tuple(self.config.config_paths)
-        return Confinement(
-            self.root, sandbox.kind, self._closed, guarded, self._writable, sandbox.network, agent.read_only
-        )
+        """What a rule allows by name, the sandbox allows too. Equal agents get one confinement, and so one sandbox."""
+        key = (agent.read_only, *agent.rules)
+        if key not in self._confinements:
+            sandbox, guard = self.config.sandbox, self.guard(agent)
+            names_files = any(rule.action == "allow" and rule.permission == "read" for rule in guard.rules)
+            self._confinements[key] = Confinement(
+                self.root,
+                sandbox.kind,
+                hidden=self._closed,
+                guarded=tuple(self.config.config_paths),
+                writable=(*self._writable, *guard.granted_folders()),
+                network=sandbox.network,
+                read_only=agent.read_only,
+                opens=guard.opens if names_files else None,
+            )
+        return self._confinements[key]
 
     def snapshots(self) -> ProjectSnapshots | None:
-        return ProjectSnapshots(self.root, snapshot_folder()) if self.config.snapshot else None
+        return ProjectSnapshots(self.root, snapshot_folder(), self._masked) if self.config.snapshot else None
+
+    def _masked(self, text: str) -> str:
+        for key in sorted(self._keys, key=len, reverse=True):
+            text = text.replace(key, HIDDEN_KEY)
+        return text
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        return [key for key in self.secrets if len(key) >= MIN_LENGTH]
 
     @cached_property
     def _closed(self) -> tuple[Path, ...]:

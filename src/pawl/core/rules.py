@@ -16,6 +16,9 @@ class Rule(Value, frozen=True):
     pattern: str
     action: Action
     source: str = ""
+    # An untrusted `allow`, which grants nothing and only sets aside its source's earlier rules. Its action is "deny",
+    # so that whoever overlooks this field errs on the safe side.
+    waiver: bool = False
 
     def __str__(self) -> str:
         where = f" in {self.source}" if self.source else ""

@@ -52,6 +52,7 @@ class Command(Struct):
     directory: str
     written: str = ""
     touches: list[Touch] = []
+    only: list[str] = []  # Globs for the names of the files that it searches, if it passes over the rest.
     harm: Harm | None = None
     plain: list[str] = []  # Its words without the options that hide its subcommand, if it has such.
     steered: bool = False  # A variable or an option may make it do something other than its words say.

@@ -70,6 +70,8 @@ class BashJudge:
         for touch in touches:
             self._deadline.check()
             yield from self._files.findings(touch, opinion.rules)
+            if touch.access == "search" or command.name == "rg":
+                yield from self._files.searched(touch, command.only)
 
         changed = [resolve(touch) for touch in touches if touch.access in CHANGES]
         if self._sandboxed:
@@ -132,7 +134,9 @@ class BashJudge:
             command.understood
             and not command.steered
             and not any(HOLE in touch.path or touch.path.startswith(_SOCKETS) for touch in command.touches)
-            and not any(touch.access == "search" and holds_secret(touch.path) for touch in command.touches)
+            and not any(
+                touch.access == "search" and holds_secret(touch.path, command.only) for touch in command.touches
+            )
         )
 
     def _may_publish(self, command: Command) -> bool:

@@ -127,6 +127,8 @@ def _files(command: Command, program: Program) -> bool:
         access = "search"
     if access in ("list", "search") or command.name == "rg":
         operands = operands or ["."]
+        globs = args.values("--include -g --glob")
+        command.only = [] if set("!{/") & set("".join(globs)) else globs
     if access:
         command.touch(access, *operands)
     for target in targets:

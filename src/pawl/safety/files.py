@@ -1,15 +1,16 @@
 """Judges what a tool or a command does to one path."""
 
 import os
-from collections.abc import Iterator, Sequence
-from itertools import islice
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import filterfalse
 
 from pawl.core import places
 from pawl.core.rules import Rule, matches
 from pawl.realpath import realpath
 from pawl.safety.acts import CHANGES, HOLE, Access, Touch
 from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home
-from pawl.safety.trees import MAX_ENTRIES, walk
+from pawl.safety.trees import MAX_ENTRIES, files_in
 from pawl.safety.zones import Zones, within
 
 ELSEWHERE = "other folders"
@@ -34,9 +35,13 @@ class FileJudge:
             yield opinion.weigh(concern, also)
         elif access == "delete":
             yield from self._losses(path, opinion, also)
-        if access in ("move", "delete") and self._book.restricts(opinion.permission):
-            yield from self._inside(access, path)
+        if access in ("move", "delete") and not os.path.islink(path):
+            yield from self._inside(access, files_in(path))
         yield from self._elsewhere(access, path, doing, opinion)
+
+    def searched(self, touch: Touch, only: Sequence[str]) -> Iterator[Finding]:
+        """The user's rules for what a command reads in a folder. The sandbox keeps secret files out of that."""
+        return self._inside("read", filterfalse(_is_secret, files_in(resolve(touch), only)))
 
     def _opinion(self, access: Access, given: str, path: str) -> Opinion:
         def covers(rule: Rule) -> bool:
@@ -87,15 +92,18 @@ class FileJudge:
         concern = Concern(ELSEWHERE, f"{doing} reaches outside the project", "", always, outside=changes)
         yield Opinion(opinion.permission, opinion.subject, naming).weigh(concern)
 
-    def _inside(self, access: Access, folder: str) -> Iterator[Finding]:
+    def _inside(self, access: Access, paths: Iterable[str]) -> Iterator[Finding]:
         """The user's rules for the files in a folder that is taken whole."""
-        if os.path.islink(folder):
-            return
-        for name in islice(walk(folder), MAX_ENTRIES):
-            path = os.path.join(folder, name)
+        rules = self._book.about("edit" if access in CHANGES else "read")
+        limits = [at_home(rule.pattern) for rule in rules if rule.action != "allow" and rule.pattern != "*"]
+        # Only a path that has a pattern's longest word can match it, and that is far quicker to see.
+        words = "|".join(max(re.findall(r"\w*", pattern), key=len) for pattern in limits)
+        for path in filter(re.compile(words).search, paths if limits else ()):
             opinion = self._opinion(access, path, path)
             if opinion.action in ("ask", "deny") and opinion.rules[-1].pattern != "*":
-                yield opinion.finding(f"{_DOING[access]} {opinion.subject}")
+                yield opinion.finding(f"{_DOING.get(access, 'reading')} {opinion.subject} with its folder")
+                if opinion.action == "deny":
+                    return
 
     def _losses(self, path: str, opinion: Opinion, also: Sequence[Rule]) -> Iterator[Finding]:
         """What would go with `path` that no snapshot holds."""
@@ -104,7 +112,7 @@ class FileJudge:
         above = self._zones.relative(path).split("/")[: -1 if os.path.isdir(path) else -2]
         if self._zones.zone(path) == "temporary" or os.path.islink(path) or set(above) & set(places.BUILD_FOLDERS):
             return
-        paths = [path, *(os.path.join(path, name) for name in islice(walk(path), MAX_ENTRIES))]
+        paths = [path, *files_in(path)]
         lost = [one for one in paths if one.endswith("/.git")]
         if data := [one for one in paths if _is_secret(one) or places.is_database(os.path.basename(one))]:
             lost += ignored(os.path.dirname(data[0]), [one for one in data if os.path.isfile(one)])
@@ -126,8 +134,8 @@ def resolve(touch: Touch) -> str:
     return realpath(f"{folder}/{name}")
 
 
-def holds_secret(folder: str) -> bool:
-    return any(_is_secret(os.path.join(folder, name)) for name in islice(walk(folder), MAX_ENTRIES))
+def holds_secret(folder: str, only: Sequence[str]) -> bool:
+    return any(map(_is_secret, files_in(folder, only)))
 
 
 def _word(path: str) -> str:

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from pawl.realpath import realpath
 from pawl.safety.acts import HOLE, Command, Harm
 from pawl.safety.arguments import Arguments
 
@@ -38,6 +39,7 @@ def describe(command: Command) -> list[str]:
     command.steered |= args.has(_RUNS) or any(option not in _HARMLESS_OPTIONS for option, _ in front.options)
     lists = subcommand in _LISTS and not args.operands and all(option in _LIST_OPTIONS for option, _ in args.options)
     command.understood = (lists or not said.isdisjoint(_READS)) and HOLE not in "".join(words)
+    command.steered |= _in_bare_repository(command.directory)
     command.touch("list", *(["."] if front.has("-C") else []))
 
     if not said.isdisjoint(_PUBLISHES):
@@ -59,6 +61,16 @@ def describe(command: Command) -> list[str]:
     elif subcommand not in (*_READS, *_LISTS, *_COMMON):
         return _alias(command, front, subcommand, words)
     return []
+
+
+def _in_bare_repository(folder: str) -> bool:
+    """A clone can bring one along as ordinary files, with a config that makes `git status` run a command."""
+    folder = realpath(folder.replace("\0", HOLE))
+    while folder != "/" and not os.path.lexists(f"{folder}/.git"):
+        if os.path.lexists(f"{folder}/HEAD"):
+            return True
+        folder = os.path.dirname(folder)
+    return False
 
 
 def _config(command: Command, args: Arguments) -> None:

@@ -9,8 +9,8 @@ from pawl.core.permissions import Need, Ruling
 from pawl.core.rules import Rule, matches
 from pawl.safety.acts import HOLE, Touch
 from pawl.safety.files import ELSEWHERE, FileJudge
-from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook
-from pawl.safety.zones import Zones
+from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home
+from pawl.safety.zones import Zones, within
 
 MAX_REASONS = 3
 
@@ -76,6 +76,23 @@ class Guard:
             finding.action == "deny" or (finding.action == "ask" and not _about_the_folder(finding))
             for finding in self.findings(Need("read", path))
         )
+
+    def opens(self, path: str) -> bool:
+        """Whether this file may be read with no question."""
+        return self.judge([Need("read", path)]).action == "allow"
+
+    def granted_folders(self) -> list[Path]:
+        """The outside folders that a rule names, and in which no rule limits reading or writing."""
+        book, found = self._book, []
+        for rule in book.about("external_directory"):
+            folder, star, rest = at_home(rule.pattern).partition("/*")
+            if not (rule.action == "allow" and star and os.path.isabs(folder) and rest in ("", "*")):
+                continue
+            others = [other for name in ("external_directory", "edit", "read") for other in book.about(name)]
+            limited = any(other.action != "allow" and within(at_home(other.pattern), folder) for other in others)
+            if not limited and self.judge([Need("edit", f"{folder}/{HOLE}")]).action == "allow":
+                found.append(Path(folder))
+        return found
 
     def offers(self, permission: str) -> bool:
         """False if the rules deny it whatever the subject."""

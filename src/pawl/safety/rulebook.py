@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from pawl.core.parts import Value
 from pawl.core.permissions import Action
 from pawl.core.rules import Rule, matches
@@ -86,7 +88,8 @@ class Opinion(Value, frozen=True):
 
 class Rulebook:
     def __init__(self, rules: Sequence[Rule], remembered: Sequence[Rule]) -> None:
-        self._rules, self._remembered = rules, remembered
+        self._rules = [replace(rule, action="allow") if rule.waiver else rule for rule in rules]
+        self._remembered = remembered
 
     def about(self, permission: str) -> list[Rule]:
         """The user's rules for a permission, in order."""
@@ -94,11 +97,10 @@ class Rulebook:
             return [rule for rule in self._rules if rule.permission == permission]
         return [rule for rule in self._rules if matches(rule.permission, permission)]
 
-    def restricts(self, permission: str) -> bool:
-        return any(rule.action != "allow" for rule in self.about(permission))
-
     def opinion(self, permission: str, subject: str, covers: Callable[[Rule], bool]) -> Opinion:
-        rules = [rule for rule in self.about(permission) if covers(rule)]
+        rules: list[Rule] = []
+        for rule in filter(covers, self.about(permission)):
+            rules = [other for other in rules if other.source != rule.source] if rule.waiver else [*rules, rule]
         if not rules or rules[-1].action != "deny":
             rules += [rule for rule in self._remembered if rule.permission == permission and covers(rule)]
         return Opinion(permission, subject, rules)

@@ -2,8 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import islice
 
 from pawl.core.places import BUILD_FOLDERS
 
@@ -22,3 +24,10 @@ def walk(folder: str) -> Iterator[str]:
                 yield prefix + entry.name
                 if descend and entry.name != ".git" and entry.is_dir(follow_symlinks=False):
                     waiting.append(f"{prefix}{entry.name}/")
+
+
+def files_in(folder: str, only: Sequence[str] = ()) -> Iterator[str]:
+    """Whole paths, up to the limit. With `only`, those whose name matches one of these globs."""
+    for name in islice(walk(folder), MAX_ENTRIES):
+        if not only or any(fnmatchcase(os.path.basename(name), glob) for glob in only):
+            yield os.path.join(folder, name)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from stat import S_IFLNK, S_IFREG, S_ISDIR, S_ISLNK, S_IXUSR
 from tempfile import TemporaryDirectory
@@ -18,7 +18,7 @@ from pawl.snapshots.store import Store
 PRUNED = "The snapshots of this change have been pruned.\n"
 
 
-def diff(store: Store, root: str, changes: Sequence[FileChange]) -> list[FileDiff]:
+def diff(store: Store, root: str, changes: Sequence[FileChange], mask: Callable[[str], str]) -> list[FileDiff]:
     """A file that someone else changed in between gets a patch for each stretch, so that their lines are in none."""
     steps = [
         FileChange(name.removeprefix(root.rstrip("/") + "/"), before, after)
@@ -35,7 +35,7 @@ def diff(store: Store, root: str, changes: Sequence[FileChange]) -> list[FileDif
         body, earlier = bodies.get(number, ""), diffs.get(step.path, FileDiff(step.path, "", 0, 0))
         diffs[step.path] = FileDiff(
             step.path,
-            earlier.patch + _patch(step, body),
+            earlier.patch + mask(_patch(step, body)),
             earlier.additions + body.count("\n+"),
             earlier.deletions + body.count("\n-"),
         )

@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 class ProjectSnapshots:
     """`store` is shared by all projects and processes. The paths in a `Changed` have their links resolved."""
 
-    def __init__(self, root: Path, store: Path) -> None:
-        self._root, self._store = os.path.realpath(bytes(root)), Store(store)
+    def __init__(self, root: Path, store: Path, mask: Callable[[str], str] = str) -> None:
+        self._root, self._store, self._mask = os.path.realpath(bytes(root)), Store(store), mask
         self._tracker: Tracker | None = None
         self._used = False
 
@@ -51,7 +51,7 @@ class ProjectSnapshots:
         from pawl.snapshots.diff import diff
         from pawl.snapshots.names import to_text
 
-        return await asyncio.to_thread(diff, self._store, to_text(self._root), changes)
+        return await asyncio.to_thread(diff, self._store, to_text(self._root), changes, self._mask)
 
     async def close(self) -> None:
         tracker, self._tracker = self._tracker, None

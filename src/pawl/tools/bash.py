@@ -12,7 +12,6 @@ from pawl.core.errors import ToolFailure
 from pawl.core.permissions import Need
 from pawl.ports import Context, Intent, Output
 from pawl.tools.base import TypedTool
-from pawl.workspace.sandbox.refusals import explain_refusal
 from pawl.workspace.shell import Shell
 from pawl.workspace.shell.jobs import MAX_RUNNING
 
@@ -23,7 +22,7 @@ DEFAULT_MS, MAX_MS = 120_000, 3_600_000
 FIRST_WORDS = 0.3  # Seconds that a new job is watched, so that one that fails at once is seen to.
 STRAGGLERS = 0.05  # Seconds for a process that ends just after its command, as in `> >(tee log)`, to be no job.
 PROGRESS_EVERY, PROGRESS_BYTES = 0.1, 4000
-NOTES_BYTES, DETAILS_CHARACTERS = 600, 1000
+NOTES_BYTES, DETAILS_CHARACTERS = 800, 1000
 
 
 class Args(Struct, frozen=True):
@@ -93,12 +92,12 @@ class Bash(TypedTool[Args]):
 def report(shell: Shell, command: "Command", ending: str, limit: int) -> Output:
     """The output that the model has not seen yet, and then `ending`."""
     output = command.take_output()
-    text, path = output.within(limit - NOTES_BYTES, shell.shelf)
-    refusal = explain_refusal(text, command.code, command.confinement) if command.confinement else None
+    text, path = output.within(limit - NOTES_BYTES, shell.shelf, command.censored)
+    notes = command.sandbox.notes(command.text, text, command.code) if command.sandbox else []
     details: dict[str, Any] = {"output": text[-DETAILS_CHARACTERS:], "exit": command.code, "truncated": bool(path)}
     if path:
         details["outputPath"] = path
-    lines = (text.removesuffix("\n"), f"[{ending}]", refusal and f"[{refusal}]")
+    lines = (text.removesuffix("\n"), *(f"[{note}]" for note in (ending, *notes)))
     return Output("\n".join(filter(None, lines)), details)
 
 
@@ -113,7 +112,7 @@ class _Progress:
     def show(self) -> None:
         self._forget_timer()
         if text := self._command.output.last(PROGRESS_BYTES):
-            self._show(text)
+            self._show(self._command.censored(text))
 
     def close(self) -> None:
         self._forget_timer()

@@ -12,6 +12,7 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from pawl.core.errors import ToolFailure
+from pawl.core.places import HIDDEN_KEY
 from pawl.realpath import realpath
 from pawl.workspace import paths
 from pawl.workspace.atomic import Draft, spare_name, write_atomically
@@ -96,6 +97,11 @@ class Files:
             if realpath(path) in self._seen:
                 raise ToolFailure(f"{document.name} has changed since you read it. Read it again, then write.")
             raise ToolFailure(f"{document.name} exists, and you have not read it. Read it first, then write.")
+        if document.text and HIDDEN_KEY in text and HIDDEN_KEY not in document.text:
+            raise ToolFailure(
+                f"{document.name} does not say {HIDDEN_KEY}: that stands for a key, which this would overwrite. "
+                "Change the parts around it instead."
+            )
         splices = rewrite(document.text, text)
         after = document.spliced(splices) if text == content else document.rewritten(content)
         return Change(path, before, after, Diff(self.title(path), document.text, splices), whole=True)

@@ -16,7 +16,8 @@ class FolderShelf:
     def keep(self, text: str) -> str:
         data = self._mask(text).encode()
         path = self.path(f"{crc32(data):08x}{len(data):x}.txt")
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (self.folder.parent, self.folder):  # The names in the first are the sessions' ids.
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
             file.write(data)
         return path

@@ -22,8 +22,10 @@ class Ordering:
     def __init__(self, layers: list[Layer]) -> None:
         self._written: dict[str | None, list[tuple[Scope, Rule]]] = {}
         for layer in sorted(layers, key=lambda layer: get_args(Scope).index(layer.scope)):
-            for agent, table in ((None, layer.settings), *layer.settings.get("agent", {}).items()):
-                self._written.setdefault(agent, []).extend((layer.scope, r) for r in _flattened(table, layer.source))
+            written = _tables(layer.written_rules)
+            for agent, table in _tables(layer.settings).items():
+                rules = _with_waivers(_flattened(table, layer.source), written.get(agent, {}), layer.source)
+                self._written.setdefault(agent, []).extend((layer.scope, rule) for rule in rules)
 
     def rules(self, agent: str | None) -> list[Rule]:
         rules, binding = [], self.binding(agent)
@@ -60,6 +62,24 @@ def tightened(rule: Rule, earlier: list[Rule]) -> list[Rule] | None:
     if not covers_all and any(other.action != "deny" for other in again):
         return None  # The denies have exceptions, and no wildcard says "those, except where this rule applies".
     return [rule, *(replace(r, action="ask", source=rule.source) if r.action == "allow" else r for r in again)]
+
+
+def _with_waivers(admitted: list[Rule], table: Table, source: str) -> list[Rule]:
+    """A project may make exceptions to its own limits at once: the user's rules and the defaults then decide."""
+    written = _flattened(table, source)
+    if not set(admitted) <= set(written):  # The layer is not a project's, or a rule has a placeholder.
+        return admitted
+    rules: list[Rule] = []
+    for rule in written:
+        if rule in admitted:
+            rules.append(rule)
+        elif rule.action == "allow" and any(matches(limit.permission, rule.permission) for limit in rules):
+            rules.append(replace(rule, action="deny", waiver=True))
+    return rules
+
+
+def _tables(settings: Table) -> dict[str | None, Table]:
+    return {None: settings, **settings.get("agent", {})}
 
 
 def _flattened(table: Table, source: str) -> list[Rule]:

@@ -20,6 +20,7 @@ class Layer(Struct, frozen=True):
     scope: Scope
     settings: Table
     base: Path | None = None
+    written_rules: Table = {}  # Of a project: all that it sets under `permission` and `tools`, trusted or not.
 
 
 def accumulates(key: Key) -> bool:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -13,6 +13,7 @@ from pawl.app.config.schema import AgentConfig, Settings
 from pawl.app.config.tables import Key, Layer, Table, combined, leaves, put
 from pawl.app.config.templates import Attach, Run, pieces_of
 from pawl.app.config.trust import Gate, Part
+from pawl.core.permissions import Action
 from pawl.core.rules import Rule
 
 _HARMLESS = ("$schema", "compaction", "tool_output", "subagent_depth", "username")
@@ -46,6 +47,7 @@ class Vetter:
     def admitted(self, layer: Layer) -> Layer:
         """The layer without the parts that wait for trust."""
         settings: Table = {}
+        rules: Table = {}
         for key, value in _parts(layer.settings):
             # What a file in the project holds is part of what the user sees, and of what they trust.
             filler = Filler(layer.source, layer.base or self._directory, {}, self._gate.is_ordinary)
@@ -61,7 +63,9 @@ class Vetter:
                 reason = self._reason(key, shown)
             if not reason or self._gate.admits(Part(layer.source, key, shown, reason)):
                 put(settings, key, value)
-        return msgspec.structs.replace(layer, settings=settings)
+            if _is_rule(key, value):
+                put(rules, key, value)
+        return msgspec.structs.replace(layer, settings=settings, written_rules=rules)
 
     def _reason(self, key: Key, value: Any) -> str | None:
         user = self._user
@@ -175,6 +179,11 @@ def _parts(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
         yield from ((key, [item]) for item in value)
     else:
         yield key, value
+
+
+def _is_rule(key: Key, value: Any) -> bool:
+    inner = key[2:] if key[0] == "agent" else key
+    return inner[:1] in (("permission",), ("tools",)) and value in (True, False, *get_args(Action))
 
 
 def _only_describes(provider: Any) -> bool:

@@ -42,7 +42,7 @@ def _show(found: Report) -> None:
             f"\nRules{f' of {one_line(agent)}' if agent else ''}, of which the last that matches wins:", bold=True
         )
         for rule in rules:
-            row(f'{rule.permission} "{rule.pattern}": {rule.action}', rule.source)
+            row(f'{rule.permission} "{rule.pattern}": {"exempt" if rule.waiver else rule.action}', rule.source)
     for title, entries in (("Skills", found.skills), ("Stored keys", found.keys)):
         if entries:
             click.secho(f"\n{title}:", bold=True)

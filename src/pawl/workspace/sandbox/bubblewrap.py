@@ -2,12 +2,14 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from shutil import which
 
 from pawl.realpath import realpath
 from pawl.workspace.sandbox import project
+from pawl.workspace.sandbox.confinement import Confinement
 from pawl.workspace.sandbox.layout import Layout
 from pawl.workspace.sandbox.sandbox import Sandbox, graphics_devices, succeeds
 
@@ -19,11 +21,20 @@ SYSTEM = ("--dev", "/dev", "--proc", "/proc")
 class Bubblewrap(Sandbox):
     dies_with_parent = True
 
+    def __init__(self, confinement: Confinement, environment: Mapping[str, str]) -> None:
+        super().__init__(confinement, environment)
+        self._pointer = f"{self.root}/.git/commondir"
+        self._sweeps = not os.path.lexists(self._pointer)
+
     def wrap(self, argv: list[str]) -> list[str]:
-        secrets = project.secrets(self.root)
-        self._watched = [*self.layout, *project.powers(self.root), *secrets]
+        powers = project.powers(self.root)
+        for path in powers:
+            if path.endswith("/.git/hooks") and not self.confinement.read_only and realpath(path) == path:
+                with suppress(OSError):
+                    os.mkdir(path)  # Only what exists can be guarded.
+        self._watched = [*self.layout, *powers, *self.find_secrets()]
         self._stamp = self._take_stamp()
-        mounts = _mounts(self.with_project_files(secrets))
+        mounts = _mounts(self.with_project_files())
         devices = [word for path in graphics_devices() for word in ("--dev-bind", path, path)]
         network = [] if self.confinement.network else ["--unshare-net"]
         # A hard link cannot cross mounts, and uv would warn of that at every install.
@@ -32,6 +43,20 @@ class Bubblewrap(Sandbox):
 
     def outdated(self, *, busy: bool) -> bool:
         return self._take_stamp() != self._stamp
+
+    def sweep(self) -> list[str]:
+        """Git takes hooks and config from where this file points. No mount can forbid a file that is not there."""
+        if not (self._sweeps and os.access(self._pointer, os.F_OK, follow_symlinks=False)):
+            return []
+        try:
+            folder = os.open(f"{self.root}/.git", os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                os.unlink("commondir", dir_fd=folder)
+            finally:
+                os.close(folder)
+        except OSError:
+            return ["There is now a .git/commondir, which can point Git at other hooks. Tell the user."]
+        return ["The sandbox removed .git/commondir, which would point Git at other hooks and config."]
 
     def _take_stamp(self) -> object:
         """A mount covers only a file that exists, and falls off when the file is replaced from outside."""

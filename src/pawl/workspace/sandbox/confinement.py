@@ -1,6 +1,7 @@
 """What the user wants of the sandbox, and which kind this machine has."""
 
 import sys
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -22,6 +23,7 @@ class Confinement(Struct, frozen=True):
     writable: tuple[Path, ...] = ()  # Beside the project, temporary folders and package caches.
     network: bool = True
     read_only: bool = False
+    opens: Callable[[str], bool] | None = None  # Whether commands may read this secret file of the project.
 
 
 def sandbox_kind(preference: str = "auto") -> Kind | None:

@@ -5,7 +5,8 @@ import sys
 from functools import cached_property
 from pathlib import Path
 
-from pawl.workspace.sandbox import restrict
+from pawl.workspace.sandbox import project, restrict
+from pawl.workspace.sandbox.censor import censor
 from pawl.workspace.sandbox.sandbox import Sandbox, graphics_devices
 
 # Of /dev, only these: root could read any file from the disk's own device.
@@ -13,8 +14,11 @@ DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "s
 
 
 class Landlock(Sandbox):
+    hides_secrets = False
+
     def wrap(self, argv: list[str]) -> list[str]:
         self._stamp = self._take_stamp()
+        self.find_secrets()
         devices = [*(f"/dev/{name}" for name in DEVICES), *graphics_devices()]
         rules = {**self._rules(), "/dev": "none", **dict.fromkeys(devices, "write")}
         network = "open" if self.confinement.network else "closed"
@@ -26,6 +30,9 @@ class Landlock(Sandbox):
         # A new domain could not signal the jobs in the old one.
         return not busy and self._take_stamp() != self._stamp
 
+    def censored(self, output: str) -> str:
+        return censor(output, self.secrets)
+
     def needs_scratch(self) -> bool:
         temporary = os.path.realpath(self.environment.get("TMPDIR") or "/tmp")
         return super().needs_scratch() or temporary in self._split
@@ -36,7 +43,8 @@ class Landlock(Sandbox):
 
     def _take_stamp(self) -> object:
         """A new entry of a split folder has no grant."""
-        return [os.stat(folder).st_mtime_ns for folder in self._split if os.access(folder, os.F_OK)]
+        times = [os.stat(folder).st_mtime_ns for folder in self._split if os.access(folder, os.F_OK)]
+        return times, set(project.secrets(self.root, depth=0))
 
     def _rules(self) -> dict[str, str]:
         return {path: access for path, access in self.layout.items() if not self._costs_too_much(Path(path))}

@@ -9,7 +9,7 @@ from pathlib import Path
 from pawl.core.places import BUILD_FOLDERS, PROJECT_POWERS, is_secret
 from pawl.realpath import realpath
 
-MAX_DEPTH, MAX_ENTRIES = 3, 3000  # Of the search for secret files, which must be quick in any folder.
+MAX_DEPTH, MAX_ENTRIES = 20, 3000  # Of the search for secret files, which must be quick in any folder.
 
 
 def git_folders(root: str) -> list[str]:
@@ -33,7 +33,7 @@ def git_folders(root: str) -> list[str]:
 
 def powers(root: str) -> list[str]:
     """The files that decide what runs later outside the sandbox. Some may not exist."""
-    paths = [f"{root}/{name}" for name in PROJECT_POWERS]
+    paths = [f"{root}/{name}" for name in (*PROJECT_POWERS, ".git/commondir")]
     for folder in git_folders(root):
         names = [name.removeprefix(".git/") for name in PROJECT_POWERS if name.startswith(".git/")]
         paths += [f"{root}/.git", *(f"{folder}/{name}" for name in (*names, "commondir", "gitdir"))]
@@ -41,7 +41,7 @@ def powers(root: str) -> list[str]:
 
 
 def secrets(root: str, depth: int = MAX_DEPTH) -> list[str]:
-    """The secret files near the top of the project."""
+    """The secret files of the project. Of a large one, those nearest its top."""
     found, level, budget = [], [root], MAX_ENTRIES
     for below in range(depth, -1, -1):
         folders, level = level, []
@@ -60,7 +60,8 @@ def untracked(root: str, paths: Iterable[str], environment: Mapping[str, str]) -
     names = [os.path.relpath(path, root) for path in paths]
     if not names:
         return []
-    command = ["git", "-c", "core.fsmonitor=", "--literal-pathspecs", "ls-files", "-z", "--", *names]
+    options = ["-c", "core.fsmonitor=", "--literal-pathspecs"]
+    command = ["git", *options, "ls-files", "--recurse-submodules", "-z", "--", *names]
     try:
         listed = subprocess.run(
             command, cwd=root, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=10
@@ -77,7 +78,7 @@ def _is_secret_file(path: str) -> bool:
 
 
 def _is_searched(entry: os.DirEntry[str]) -> bool:
-    return entry.is_dir(follow_symlinks=False) and not entry.name.startswith(".") and entry.name not in BUILD_FOLDERS
+    return entry.is_dir(follow_symlinks=False) and entry.name != ".git" and entry.name not in BUILD_FOLDERS
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

@@ -4,15 +4,17 @@ import os
 import shutil
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from pawl.workspace.sandbox import project
 from pawl.workspace.sandbox.confinement import Confinement, sandbox_kind
 from pawl.workspace.sandbox.layout import Layout, lay_out
+from pawl.workspace.sandbox.refusals import explain_refusal
 
 
 class Sandbox(ABC):
     dies_with_parent = False  # Whether the sandbox itself ends all that is in it when pawl dies.
+    hides_secrets = True
 
     def __init__(self, confinement: Confinement, environment: Mapping[str, str]) -> None:
         self.confinement, self.environment = confinement, environment
@@ -21,6 +23,11 @@ class Sandbox(ABC):
         # Resolved once: a command could later put a link where a writable folder was.
         self.layout = lay_out(confinement, self.root, self.home, environment)
         self.variables: dict[str, str] = {}
+        self.secrets: list[str] = []  # The project's files that are kept from commands, as of `wrap`.
+        self._told: list[str] = []
+        if not confinement.read_only and "UV_TOOL_DIR" not in environment:
+            # `uvx` must write there, and the user's own folder holds programs that are on PATH.
+            self.variables["UV_TOOL_DIR"] = f"{self.home}/.cache/uv-tools"
         if self.needs_scratch():
             import tempfile
 
@@ -40,14 +47,43 @@ class Sandbox(ABC):
         return self.confinement.read_only
 
     def close(self) -> None:
+        self.sweep()
         if scratch := self.variables.get("TMPDIR"):
             shutil.rmtree(scratch, ignore_errors=True)
 
-    def with_project_files(self, secrets: Iterable[str]) -> Layout:
+    def censored(self, output: str) -> str:
+        """Less the lines of secret files, for a kind that cannot hide those."""
+        return output
+
+    def sweep(self) -> list[str]:
+        """Removes what commands should not have been able to make, and says so."""
+        return []
+
+    def notes(self, command: str, output: str, code: int | None) -> list[str]:
+        """What the model should know of the sandbox's part in a command's outcome."""
+        notes = [*self.sweep(), *explain_refusal(command, output, code, self.confinement)]
+        # A program that loads `.env` skips one that it cannot open, and then fails for want of a variable.
+        if code and self.hides_secrets and self.secrets and self.secrets != self._told:
+            self._told, names = self.secrets, ", ".join(os.path.relpath(path, self.root) for path in self.secrets[:5])
+            notes.append(
+                f"The sandbox hides {names} from commands. If this one needs that, tell the user that the rule "
+                '`"permission": {"read": {"*.env*": "allow"}}` opens it.'
+            )
+        return notes
+
+    def find_secrets(self) -> list[str]:
+        """Sets `secrets`, and gives every secret file, also those that stay open."""
+        found, opens = project.secrets(self.root), self.confinement.opens
+        self._untracked = project.untracked(self.root, found, self.environment)
+        self.secrets = [path for path in self._untracked if not (opens and opens(path))]
+        return found
+
+    def with_project_files(self) -> Layout:
         layout = Layout(self.layout)
         layout.guard(project.powers(self.root))
         layout.pin()  # Not above secrets: `git mv` cannot move a file into a folder that is a mount.
-        layout.hide(project.untracked(self.root, secrets, self.environment))
+        layout.guard(self._untracked)  # Leave to read one is not leave to change it.
+        layout.hide(self.secrets)
         return layout
 
 

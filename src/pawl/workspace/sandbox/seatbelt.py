@@ -47,8 +47,9 @@ RULES = {
 
 class Seatbelt(Sandbox):
     def wrap(self, argv: list[str]) -> list[str]:
-        self._secrets = set(project.secrets(self.root, depth=0))
-        layout = self.with_project_files(project.secrets(self.root))
+        self._stamp = set(project.secrets(self.root, depth=0))
+        self.find_secrets()
+        layout = self.with_project_files()
         rules = [(RULES[access], "subpath", path) for path, access in sorted(layout.items())]
         rules += [("(deny file-write-unlink {0})", "literal", path) for path in layout if layout[path] == "write"]
         # Paths go in as parameters, so that no name can be read as part of the profile.
@@ -58,7 +59,7 @@ class Seatbelt(Sandbox):
         return [PROGRAM, "-p", profile, *parameters, "--", *argv]
 
     def outdated(self, *, busy: bool) -> bool:
-        return set(project.secrets(self.root, depth=0)) != self._secrets
+        return set(project.secrets(self.root, depth=0)) != self._stamp
 
 
 def works() -> bool:

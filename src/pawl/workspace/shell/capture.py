@@ -1,5 +1,7 @@
 """A command's output: both its ends, in bounded memory."""
 
+from collections.abc import Callable
+
 from pawl.ports import Shelf
 
 KEPT = 2_000_000  # Bytes of each end.
@@ -23,10 +25,10 @@ class Capture:
         newest = (self._head[-limit:] + self._tail[-limit:])[-limit:]
         return _text(newest).encode()[-limit:].decode(errors="ignore")
 
-    def within(self, limit: int, shelf: Shelf) -> tuple[str, str | None]:
+    def within(self, limit: int, shelf: Shelf, censor: Callable[[str], str] = str) -> tuple[str, str | None]:
         """The output in at most `limit` bytes and, if it had to be cut, the path of a fuller copy."""
         lost = self.size - len(self._head) - len(self._tail)
-        text = _text(self._head + (f"\n[{lost:,} bytes not kept]\n".encode() if lost else b"") + self._tail)
+        text = censor(_text(self._head + (f"\n[{lost:,} bytes not kept]\n".encode() if lost else b"") + self._tail))
         data = text.encode()
         if len(data) <= limit:
             return text, None

@@ -5,9 +5,12 @@ import os
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-from pawl.workspace.sandbox import Confinement
 from pawl.workspace.shell.capture import Capture
+
+if TYPE_CHECKING:
+    from pawl.workspace.sandbox.sandbox import Sandbox
 
 PIPE = 1 << 20  # The most that a pipe can hold, so one read of this size empties it.
 REST = 0.02  # Between reads of a job's output: one that prints for ever must not take a processor.
@@ -22,7 +25,7 @@ class Command:
 
     def __init__(self, text: str, runner: socket.socket, release: Callable[["Command", socket.socket | None], None]):
         self.text = text
-        self.confinement: Confinement | None = None  # None outside a sandbox.
+        self.sandbox: Sandbox | None = None
         self.output = Capture()
         self.code: int | None = None  # Stays None if the program was stopped, or its runner killed.
         self.stopped = False
@@ -65,6 +68,9 @@ class Command:
             await asyncio.wait([self.ended], timeout=0.2 if at_once else 5)
         finally:
             self._end(free=False)
+
+    def censored(self, output: str) -> str:
+        return self.sandbox.censored(output) if self.sandbox else output
 
     def take_output(self) -> Capture:
         """What has been printed since the last time."""

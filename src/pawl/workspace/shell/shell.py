@@ -64,7 +64,7 @@ class Shell:
                 command = await keeper.start(text, [bytes(directory), self._bash, b"-c", script])
         except OSError as error:
             raise ToolFailure(f"The command did not run: {error}.") from None
-        command.confinement = sandbox.confinement if sandbox else None
+        command.sandbox = sandbox
         return command
 
     async def close(self) -> None:
@@ -83,6 +83,8 @@ class Shell:
 
         confinement = self.confinement
         if unconfined and not confinement.read_only:  # Nothing gets out of plan mode.
+            for sandbox in filter(None, self._sandboxes.values()):
+                sandbox.sweep()  # A job may have been at work since the last result.
             return None
         if confinement not in self._sandboxes:
             self._sandboxes[confinement] = await asyncio.to_thread(open_sandbox, confinement, self._environment)
