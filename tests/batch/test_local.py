@@ -69,7 +69,7 @@ def test_only_a_fleet_needs_the_extra(yard):
         (yard.home / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
     yard.env["PYTHONPATH"] = str(yard.home)
     yard.tasks([])
-    assert "pawl-agent[fleet]" in yard.run("--temporal", "127.0.0.1:1", code=1)
+    assert ".[fleet]" in yard.run("--temporal", "127.0.0.1:1", code=1)
     assert "1 done" in yard.run()
 
 

@@ -86,7 +86,8 @@ def test_a_risky_part_changes_nothing_until_it_is_trusted(place, settings):
     assert "pawl trust" in place.load().notices[-1]
     place.trust()
     assert effect() != before
-    assert set(place.load(SECRET="runs.md").notices) <= {"Not supported, and ignored: shell (pawl.json)."}
+    inert = {f"Not supported, and ignored: {key} (pawl.json)." for key in ("shell", "server.hostname")}
+    assert set(place.load(SECRET="runs.md").notices) <= inert
 
 
 def test_the_cases_above_cover_every_key_that_can_do_harm():

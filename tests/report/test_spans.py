@@ -131,7 +131,7 @@ async def test_a_collector_that_never_answers_is_given_up_on(desk, monkeypatch):
 @pytest.mark.parametrize(
     ("env", "remedy"),
     [
-        ({}, "pawl-agent[otel]"),
+        ({}, ".[otel]"),
         ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, "http/protobuf"),
         ({"OTEL_EXPORTER_OTLP_ENDPOINT": "collector"}, "http://host:port"),
         ({"OTEL_SDK_DISABLED": "true"}, None),

@@ -1,6 +1,7 @@
 """Files that the user puts into a prompt. They are the user's own choice, so no rule is asked."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -34,8 +35,9 @@ async def prompt_with(session: "AgentSession", text: str, files: Iterable[str | 
 
 
 def mentions(text: str, directory: Path) -> list[Path]:
-    """The files and folders that a text names as `@path`. Any other `@word` is only a word."""
-    return existing((piece.path for piece in pieces_of(text) if isinstance(piece, Attach)), directory)
+    """The files and folders that a text names as `@path` or `@"a path"`. Any other `@word` is only a word."""
+    plain = (piece.path for piece in pieces_of(text) if isinstance(piece, Attach))
+    return existing([*plain, *re.findall(r'(?<!\S)@"([^"\n]+)"', text)], directory)
 
 
 def existing(names: Iterable[str], directory: Path) -> list[Path]:

@@ -28,9 +28,12 @@ from pawl.core.errors import ConfigError
 from pawl.core.rules import Rule
 
 _INTERNAL_AGENTS = ("title", "summary", "compaction")  # opencode's. pawl does these jobs without an agent.
-# Valid in opencode, and of no effect here: the rules read Bash alone, and sizes follow from the window.
+# Valid in opencode, and of no effect here: the rules read Bash alone, only flags open the server, and sizes follow
+# from the window.
 _INERT = (
     "shell",
+    "server.hostname",
+    "server.cors",
     "tool_output.max_lines",
     "compaction.reserved",
     "compaction.tail_turns",

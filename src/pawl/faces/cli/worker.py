@@ -62,4 +62,4 @@ def fleet_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise PawlError(f"A fleet needs {error.name}. Install it with `pip install 'pawl-agent[fleet]'`.") from None
+        raise PawlError(f"A fleet needs {error.name}. Run `pip install '.[fleet]'` in a clone of pawl.") from None

@@ -1,14 +1,13 @@
 """The open session, and the work that the user has started in it."""
 
 import asyncio
-import re
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
 from pawl.app.agent import Agent
-from pawl.app.attach import existing, mentions, prompt_with
+from pawl.app.attach import mentions, prompt_with
 from pawl.app.features.base import Feature
 from pawl.app.session import AgentSession
 from pawl.core.entries import Stopped
@@ -191,9 +190,7 @@ class Conversation:
             self.meter.count([event])
 
     def _mentions(self, text: str) -> list[str]:
-        directory, quoted = self.session.project.directory, re.findall(r'(?<!\S)@"([^"\n]+)"', text)
-        paths = (*mentions(text, directory), *existing(quoted, directory))
-        return [self.session.files.name(str(path)) for path in paths]
+        return [self.session.files.name(str(path)) for path in mentions(text, self.session.project.directory)]
 
     def _speaker(self, session: str) -> str:
         return self._subagents.get(session, "")

@@ -51,7 +51,7 @@ class Telemetry(Feature):
         try:
             from pawl.app.features.telemetry.collector import collector_at
         except ImportError:
-            raise ConfigError("They need the `otel` extra: pip install 'pawl-agent[otel]'") from None
+            raise ConfigError("They need the `otel` extra: `pip install '.[otel]'` in a clone of pawl") from None
         try:
             return collector_at(endpoint)
         except (ValueError, OSError) as error:
