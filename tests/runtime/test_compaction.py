@@ -195,6 +195,15 @@ async def test_compaction_on_request(agent):
         assert "MY NOTES" in render(session.transcript.history)
 
 
+async def test_compaction_on_request_keeps_the_messages_of_a_short_session(agent):
+    messages = [f"Message {n}: " + "mind this. " * 20 for n in range(5)]
+    async with agent(ScriptedModel(*[says("Noted.")] * 5)).session() as session:
+        for message in messages:
+            await session.run(message)
+        await session.compact()
+    assert [message.text for message in session.transcript.history if isinstance(message, Prompt)] == messages
+
+
 def reachable(text):
     """The text, with that of the files which it names, and of those which they list."""
     for _ in range(2):

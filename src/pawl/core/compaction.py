@@ -49,6 +49,7 @@ class Plan:
     def __init__(self, transcript: Transcript, window: Window, keep: Keep, *, must_shrink: bool) -> None:
         self._keep = keep
         self.room = transcript.room(window)
+        self._prompt_room = self.room * PROMPTS  # Of the window, however short the history is.
         if must_shrink:
             self.room = min(self.room, transcript.weight - transcript.brief_weight)
         history, budget = list(transcript.history), self.room * TAIL
@@ -97,7 +98,7 @@ class Plan:
                 turns[-1][1:] = [_gist(message)]
         current = not any(isinstance(message, Prompt) for message in self.tail)
         kept: list[Message] = []
-        budget = self.room * PROMPTS
+        budget = self._prompt_room
         while turns and ((current and not kept) or sum(map(weigh, turns[-1])) <= budget):
             budget -= 0 if current and not kept else sum(map(weigh, turns[-1]))
             kept[:0] = turns.pop()
