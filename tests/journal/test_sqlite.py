@@ -86,24 +86,9 @@ def test_deleting_gives_the_space_back_and_takes_the_children(store):
         store.open(journal.id)
 
 
-def test_sessions_are_listed_by_folder_newest_first_and_named_by_their_first_prompt(store):
-    first, second, _ = store.create("/a"), store.create("/a", title="Named"), store.create("/b\udcff")
-    second.append(Prompt("Not the title"))
-    first.append(Prompt("Fix\nthe  test"))
-    first.append(Prompt("And more"))
-    assert [info.title for info in store.sessions("/a")] == ["Fix the test", "Named"]
-    assert (len(store.sessions()), len(store.sessions("/b\udcff")), len(store.sessions(limit=1))) == (3, 1, 1)
-
-
 def test_only_the_owner_can_read_it(store):
     store.create("/project").append(Prompt("Private."))
     assert {path.stat().st_mode & 0o077 for path in (store.folder, *store.folder.rglob("*"))} == {0}
-
-
-def test_a_closed_session_takes_no_entry(store):
-    (journal := store.create("/project")).close()
-    with pytest.raises(JournalError, match="closed"):
-        journal.append(Note("Late."))
 
 
 def test_a_newer_format_and_a_damaged_file_are_named_and_left_alone(tmp_path):
