@@ -200,3 +200,15 @@ def test_a_run_imports_nothing_heavy(pawl):
     libraries = {"pawl", "click", "msgspec", "typing_extensions", "pycurl"}
     assert imported - sys.stdlib_module_names - interpreters_own == libraries
     assert not imported & {"difflib", "email", "http", "multiprocessing", "ctypes", "unittest", "xml", "zipfile"}
+
+
+def test_a_fork_keeps_the_output_that_it_points_to_until_it_goes_too(pawl, home):
+    pawl.play([shell("seq 100000")])
+    pawl("run", "first")
+    pawl("run", "-c", "--fork", "second")
+    fork, original = (line.split()[0] for line in pawl("session", "list").stdout.splitlines())
+    (saved,) = home.glob(".local/state/pawl/output/*/*.txt")
+    pawl("session", "delete", original)
+    assert saved.exists()
+    pawl("session", "delete", fork)
+    assert list(home.glob(".local/state/pawl/output/*")) == []

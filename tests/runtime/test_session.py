@@ -206,7 +206,7 @@ async def test_a_session_that_never_began_is_not_the_latest(agent):
         await used.run("a")
     async with agent(model).session():
         pass
-    async with agent(model).session(latest=True) as latest:
+    async with agent(model).session(), agent(model).session(latest=True) as latest:
         assert latest.id == used.id
 
 

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from pawl.app import providers
 from pawl.app.config import AgentConfig, Config, load_config
-from pawl.app.config.secrets import MIN_LENGTH
 from pawl.app.folders import data_folder, output_folder, project_root
 from pawl.app.sessions import snapshot_folder
 from pawl.core.errors import ConfigError
-from pawl.core.places import HIDDEN_KEY
 from pawl.core.rules import Rule
+from pawl.core.secrets import Secrets
 from pawl.ports import Model
 from pawl.safety import Guard
 from pawl.snapshots import ProjectSnapshots
@@ -30,8 +29,8 @@ class Project:
         self._confinements: dict[object, Confinement] = {}
 
     @cached_property
-    def secrets(self) -> list[str]:
-        return [*providers.keys_in_effect(self.config, self.env), *self.config.secrets]
+    def secrets(self) -> Secrets:
+        return Secrets([*providers.keys_in_effect(self.config, self.env), *self.config.secrets])
 
     @cached_property
     def child_env(self) -> dict[str, str]:
@@ -39,7 +38,7 @@ class Project:
         names = providers.key_variables(self.config)
 
         def is_secret(name: str, value: str) -> bool:
-            return name in names or any(key in value for key in self._keys)
+            return name in names or self.secrets.found_in(value)
 
         passed = self.config.sandbox.env
         return {name: value for name, value in self.env.items() if name in passed or not is_secret(name, value)}
@@ -86,16 +85,7 @@ class Project:
         return self._confinements[key]
 
     def snapshots(self) -> ProjectSnapshots | None:
-        return ProjectSnapshots(self.root, snapshot_folder(), self._masked) if self.config.snapshot else None
-
-    def _masked(self, text: str) -> str:
-        for key in sorted(self._keys, key=len, reverse=True):
-            text = text.replace(key, HIDDEN_KEY)
-        return text
-
-    @cached_property
-    def _keys(self) -> list[str]:
-        return [key for key in self.secrets if len(key) >= MIN_LENGTH]
+        return ProjectSnapshots(self.root, snapshot_folder(), self.secrets.mask) if self.config.snapshot else None
 
     @cached_property
     def _closed(self) -> tuple[Path, ...]:

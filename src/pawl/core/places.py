@@ -211,9 +211,6 @@ HOME_POWERS = (
 )
 """As `PROJECT_POWERS`, relative to the home folder."""
 
-HIDDEN_KEY, HIDDEN_SECRET = "[key hidden]", "[secret hidden]"
-"""What stands in text for a provider's key, and for a line of a secret file."""
-
 
 def is_secret(name: str) -> bool:
     """Whether a file of this name usually holds credentials."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
@@ -10,22 +10,21 @@ from msgspec.structs import replace
 
 from pawl.core.entries import Entry
 from pawl.core.events import Event
+from pawl.core.secrets import Secrets
 from pawl.core.turns import replay
 from pawl.ports import Journal
 
 Listener = Callable[[Event], None]
 E = TypeVar("E", bound=Entry)
 
-SHORTEST_SECRET = 12  # Shorter keys are placeholders, such as "ollama", and masking them would garble ordinary text.
-MASK = "[key hidden]"
-
 
 class Recorder:
-    def __init__(self, journal: Journal | None = None, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, journal: Journal | None = None, secrets: Secrets | None = None) -> None:
         self.journal = journal
         self.session = journal.id if journal else ""
         self.transcript = replay(journal.recent() if journal else [])
-        self._secrets = sorted({secret for secret in secrets if len(secret) >= SHORTEST_SECRET}, key=len, reverse=True)
+        self._secrets = secrets or Secrets()
+        self.mask = self._secrets.mask
         self._listeners: tuple[Listener, ...] = ()
 
     def listen(self, listener: Listener) -> Callable[[], None]:
@@ -53,12 +52,6 @@ class Recorder:
         self.publish(entry)
         return entry
 
-    def mask(self, text: str) -> str:
-        """Text that is fit to store and send: with no key in it, and no lone surrogate."""
-        for secret in self._secrets:
-            text = text.replace(secret, MASK)
-        return text if text.isascii() else text.encode(errors="replace").decode()
-
     def _storable(self, entry: E) -> E:
         try:
             stored, mended = msgspec.json.encode(entry).decode(), False
@@ -66,6 +59,6 @@ class Recorder:
             import json
 
             stored, mended = json.dumps(msgspec.to_builtins(entry, enc_hook=str), ensure_ascii=False), True
-        if mended or any(secret in stored for secret in self._secrets):
+        if mended or self._secrets.found_in(stored):
             return msgspec.json.decode(self.mask(stored), type=type(entry))
         return entry

@@ -12,7 +12,7 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from pawl.core.errors import ToolFailure
-from pawl.core.places import HIDDEN_KEY
+from pawl.core.secrets import HIDDEN_KEY
 from pawl.realpath import realpath
 from pawl.workspace import paths
 from pawl.workspace.atomic import Draft, spare_name, write_atomically

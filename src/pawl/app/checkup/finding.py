@@ -4,7 +4,6 @@ from typing import Literal
 
 from pawl.app.wiring import Project
 from pawl.core.parts import Value
-from pawl.runtime.recorder import Recorder
 
 SECONDS = 20.0  # For a program to answer.
 
@@ -20,4 +19,4 @@ class Finding(Value, frozen=True):
 
 
 def masked(project: Project, finding: Finding) -> Finding:
-    return Finding(finding.subject, finding.state, Recorder(secrets=project.secrets).mask(finding.text))
+    return Finding(finding.subject, finding.state, project.secrets.mask(finding.text))

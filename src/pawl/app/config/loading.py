@@ -17,7 +17,7 @@ from pawl.app.config.notices import Notices
 from pawl.app.config.ordering import Ordering
 from pawl.app.config.placeholders import Filler
 from pawl.app.config.schema import AgentConfig, CommandConfig, Config, Settings
-from pawl.app.config.secrets import HOLDERS, MIN_LENGTH, secrets_in
+from pawl.app.config.secrets import HOLDERS, secrets_in
 from pawl.app.config.skills import find_skills
 from pawl.app.config.sources import Sources
 from pawl.app.config.spellings import respelled
@@ -26,6 +26,7 @@ from pawl.app.config.trust import Gate, Part
 from pawl.app.folders import project_root
 from pawl.core.errors import ConfigError
 from pawl.core.rules import Rule
+from pawl.core.secrets import Secrets
 
 _INTERNAL_AGENTS = ("title", "summary", "compaction")  # opencode's. pawl does these jobs without an agent.
 # Valid in opencode, and of no effect here: the rules read Bash alone, only flags open the server, and sizes follow
@@ -117,8 +118,8 @@ class Loading:
 
         keys = {provider: key for provider, (key, _) in self.logins.items()}
         found = [*keys.values(), *secrets_in([layer.settings.get(name) for layer in self.layers for name in HOLDERS])]
-        secrets = [secret for secret in dict.fromkeys(found) if len(secret) >= MIN_LENGTH]
-        key_files = [path for path, text in sources.texts.items() if any(secret in text for secret in secrets)]
+        secrets = Secrets(found)
+        key_files = [path for path, text in sources.texts.items() if secrets.found_in(text)]
 
         return replace(
             Config(**msgspec.structs.asdict(settings)),
@@ -130,7 +131,7 @@ class Loading:
             skill=skills,
             instruction_sources=instruction_sources,
             keys=keys,
-            secrets=secrets,
+            secrets=secrets.keys,
             key_files=[*map(auth_file, PROGRAMS), *key_files],
             config_paths=list(sources.paths),
             notices=notices.lines([part.name for part in self.held]),

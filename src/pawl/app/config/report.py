@@ -6,9 +6,10 @@ import msgspec
 
 from pawl.app.config.guidance import instructions
 from pawl.app.config.loading import Loading
-from pawl.app.config.secrets import MIN_LENGTH, is_secret_name, secrets_in
+from pawl.app.config.secrets import is_secret_name, secrets_in
 from pawl.app.config.tables import Key, Table, accumulates, combined, dotted, leaves, put
 from pawl.core.rules import Rule
+from pawl.core.secrets import Secrets
 
 MASK = "********"
 
@@ -38,8 +39,8 @@ def report(loading: Loading) -> Report:
         for key, _ in leaves(layer.settings):
             sources[key] = f"{sources[key]}, {layer.source}" if key in sources and accumulates(key) else layer.source
     # A variable such as GITHUB_TOKEN can be put anywhere, under any name.
-    variables = [value for name, value in loading.env.items() if is_secret_name(name) and len(value) >= MIN_LENGTH]
-    secrets = sorted({*config.secrets, *variables}, key=len, reverse=True)
+    variables = [value for name, value in loading.env.items() if is_secret_name(name)]
+    secrets = Secrets([*config.secrets, *variables]).keys
     rules = {"": config.rules} | {name: agent.rules for name, agent in config.agent.items()}
     return Report(
         values=[

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-MIN_LENGTH = 12  # A shorter key is a placeholder, and masking it everywhere would garble ordinary words.
 _ENDINGS = ("key", "token", "secret", "password", "passwd", "authorization", "credentials", "cookie", "_pat")
 HOLDERS = ("provider", "mcp", "lsp", "formatter", "hooks")
 

@@ -10,7 +10,6 @@ from pawl.app.sessions import snapshot_folder
 from pawl.app.wiring import Project
 from pawl.core.entries import FileChange
 from pawl.ports import FileDiff
-from pawl.runtime.recorder import Recorder
 from pawl.snapshots import ProjectSnapshots
 
 MOST_FILES = 100  # For each call. A command can rewrite thousands.
@@ -22,7 +21,7 @@ async def patches(project: Project, acts: Iterable[Act]) -> dict[FileChange, Fil
     distinct = list(dict.fromkeys(change for act in acts for change in act.changed.files[:MOST_FILES]))
     # Under a name of its own no change is joined to another, and so one run of Git serves them all.
     numbered = [replace(change, path=str(number)) for number, change in enumerate(distinct)]
-    mask, found = Recorder(secrets=project.secrets).mask, {}
+    mask, found = project.secrets.mask, {}
     for diff in await ProjectSnapshots(project.root, snapshot_folder()).diff(numbered) if numbered else ():
         change = distinct[int(diff.path)]
         name = change.path.removeprefix(os.path.join(project.directory, ""))

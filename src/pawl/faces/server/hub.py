@@ -14,6 +14,7 @@ import msgspec
 
 from pawl.app.agent import Agent
 from pawl.core.errors import ConfigError, SessionBusy
+from pawl.core.secrets import Secrets
 from pawl.faces.opencode import shapes
 from pawl.faces.opencode.projection import Projection
 from pawl.faces.opencode.shapes import Json
@@ -25,7 +26,6 @@ from pawl.faces.server.leases import Leases
 from pawl.faces.server.live import Live
 from pawl.faces.text import printable
 from pawl.ports import SessionInfo, Store
-from pawl.runtime.recorder import MASK, SHORTEST_SECRET
 
 T = TypeVar("T")
 MAX_FOLDERS = 64
@@ -40,19 +40,17 @@ class Hub:
         self.asks, self.leases = Asks(self.bus, self.live), Leases(self.live)
         self._folders: dict[str, Folder] = {}  # The one that was used last is last.
         self._totals: dict[str, Json] = {}  # What only a fold can tell of a session, kept for lists of them.
-        self._secrets: list[bytes] = []
+        self._secrets = Secrets()  # Of every folder, as JSON spells them.
         self._tasks: set[asyncio.Task[Any]] = set()
         self.directory = self.folder(str(directory)).directory
 
     def encode(self, value: object) -> bytes:
         """All that the server sends passes through here, and loses any key that it holds."""
         try:
-            data = msgspec.json.encode(value)
+            text = msgspec.json.encode(value).decode()
         except UnicodeEncodeError:  # A file's name need not be UTF-8.
-            data = json.dumps(msgspec.to_builtins(value), ensure_ascii=False).encode(errors="replace")
-        for secret in self._secrets:
-            data = data.replace(secret, MASK.encode())
-        return data
+            text = json.dumps(msgspec.to_builtins(value), ensure_ascii=False)
+        return self._secrets.mask(text).encode()
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
         self._tasks.add(task := asyncio.create_task(work))
@@ -124,8 +122,8 @@ class Hub:
             features=[partial(Live, self)],
             store=self.store,
         )
-        keys = (msgspec.json.encode(key)[1:-1] for key in agent.project.secrets if len(key) >= SHORTEST_SECRET)
-        self._secrets = sorted({*self._secrets, *keys}, key=len, reverse=True)
+        keys = (msgspec.json.encode(key).decode()[1:-1] for key in agent.project.secrets.keys)
+        self._secrets = Secrets([*self._secrets.keys, *keys])
         for notice in (folder := Folder(agent)).notices:
             print(printable(notice), file=sys.stderr)
         return folder

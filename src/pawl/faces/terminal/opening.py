@@ -57,7 +57,7 @@ def _first_steps(talk: Conversation) -> list[str]:
     except ConfigError as error:
         if talk.model:
             raise
-        if talk.session.project.config.model or talk.session.project.secrets:
+        if talk.session.project.config.model or talk.session.project.secrets.keys:
             talk.screen.say(str(error), "warning")
         else:
             talk.screen.say("Welcome. pawl needs a model to work with.", "")

@@ -7,7 +7,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from pawl.core.places import HIDDEN_SECRET
+HIDDEN_SECRET = "[secret hidden]"
 
 SHORTEST = 12  # A shorter line, such as DEBUG=1, is too likely to be found elsewhere too.
 MAX_BYTES = 1 << 16  # Of each file.

@@ -13,10 +13,10 @@ from msgspec import Meta, Struct
 
 from pawl.app.wiring import Project
 from pawl.core.errors import PawlError
+from pawl.core.secrets import Secrets
 from pawl.faces.opencode import shapes
 from pawl.faces.opencode.shapes import Json
 from pawl.faces.server.routing import Routes, Visit
-from pawl.runtime.recorder import SHORTEST_SECRET
 from pawl.workspace.finders import Scope, best_finder, ignored
 from pawl.workspace.search import Search
 from pawl.workspace.text import encoding_of
@@ -116,11 +116,11 @@ def _entries(folder: Path) -> list[tuple[Path, bool]]:
     return sorted(found, key=lambda entry: (not entry[1], entry[0].name))
 
 
-def _content(path: Path, secrets: list[str]) -> Json:
+def _content(path: Path, secrets: Secrets) -> Json:
     data = path.read_bytes()
     if "\0" not in (text := data.decode(encoding_of(data), "replace")):
         return {"type": "text", "content": text}
-    if any(len(secret) >= SHORTEST_SECRET and secret.encode() in data for secret in secrets):
+    if any(key.encode() in data for key in secrets.keys):
         raise PawlError(f"{path.name} holds a provider's key, which cannot be masked in a binary file.")
     mime = mimetypes.guess_type(path)[0] or "application/octet-stream"
     return {"type": "binary", "content": b64encode(data).decode(), "encoding": "base64", "mimeType": mime}

@@ -161,7 +161,7 @@ async def fork(visit: Visit, body: OptionalPoint) -> Json:
     entries = hub.store.entries(info.id)
     if body.message:
         entries = await asyncio.to_thread(_before, info, entries, _known(await hub.view(info.id), body.message))
-    (journal := hub.store.create(info.directory, title=f"{info.title} (fork)", entries=entries)).close()
+    (journal := sessions.fork(hub.store, info.id, entries)).close()
     choices.save(journal.id, Choices(permission=choices.load(info.id).permission))
     return await _announce(hub, journal.id, "session.created", "session.updated")
 
