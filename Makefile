@@ -5,7 +5,7 @@ BIN := .venv/bin
 unexport PROMPT
 export PAWL_MAKE_PROMPT := $(value PROMPT)
 
-.PHONY: run test test-clients test-fleet fleet fleet-stop lint install
+.PHONY: run test test-clients test-fleet fleet fleet-stop pictures lint install
 
 run: .venv/.runnable
 	@if [ -n "$$PAWL_MAKE_PROMPT" ]; then $(BIN)/pawl run -- "$$PAWL_MAKE_PROMPT"; else $(BIN)/pawl demo; fi
@@ -26,6 +26,11 @@ fleet: install
 
 fleet-stop:
 	@scripts/fleet stop
+
+pictures: install
+	$(BIN)/python -m scripts.screenshot
+	$(BIN)/python -m scripts.show_picture
+	$(BIN)/python -m scripts.chart
 
 lint: install
 	$(BIN)/ruff check .
