@@ -8,11 +8,14 @@ from msgspec.structs import replace
 from pawl.ports import Snapshots
 from pawl.runtime.recorder import Recorder
 
+HEAD_START = 0.001  # Seconds for the next request to leave before the scan takes the processor.
+
 
 class ChangeLog:
     def __init__(self, recorder: Recorder, snapshots: Snapshots | None = None) -> None:
         self._recorder, self._snapshots = recorder, snapshots
         self._scan: asyncio.Task[None] | None = None
+        self._due = asyncio.Event()
 
     async def mark(self, paths: Sequence[str] | None) -> str | None:
         await self.flush()
@@ -21,10 +24,13 @@ class ChangeLog:
     def scan(self, key: str, mark: str | None) -> None:
         """Looks for a finished write's changes while the next request is made."""
         if mark is not None:
-            self._scan = asyncio.create_task(self._record(key, mark))
+            self._due = asyncio.Event()
+            asyncio.get_running_loop().call_later(HEAD_START, self._due.set)
+            self._scan = asyncio.create_task(self._record_when_due(key, mark))
 
     async def flush(self) -> None:
         if scan := self._scan:
+            self._due.set()
             await asyncio.wait([scan])  # Unlike awaiting the task, this leaves it running if we are interrupted.
             self._scan = None
             scan.result()
@@ -33,6 +39,10 @@ class ChangeLog:
         """Finds the changes of writes that a crash cut short."""
         for write in self._recorder.transcript.facts.unscanned:
             await self._record(write.key, write.mark or "", certain=False)
+
+    async def _record_when_due(self, key: str, mark: str) -> None:
+        await self._due.wait()
+        await self._record(key, mark)
 
     async def _record(self, key: str, mark: str, certain: bool = True) -> None:
         if self._snapshots:

@@ -12,6 +12,7 @@ from pawl.app.config.sources import Sources, down_to
 from pawl.app.config.trust import Gate
 from pawl.app.folders import config_folder
 from pawl.core.errors import ConfigError
+from pawl.realpath import realpath
 
 MAX_FILE_CHARACTERS = 64_000
 MAX_CHARACTERS = 192_000
@@ -26,13 +27,17 @@ def instructions(config: Config, directory: Path) -> list[tuple[Path, str]]:
     return _read([*found.personal, *(path for path in project + found.listed if may_read(path, gate))])
 
 
-def nested_instructions(config: Config, directory: Path, file: Path) -> list[tuple[Path, str]]:
+def nested_instructions(config: Config, directory: Path, file: str | Path) -> list[tuple[Path, str]]:
     """The files that apply to `file` and that `instructions` left out, outermost first. The caller shows each once."""
-    directory, file = directory.resolve(), Path(os.path.realpath(directory / file))
-    found, gate = config.instruction_sources, Gate(config.root)
-    folders = (folder for folder in down_to(file.parent, config.root) if not directory.is_relative_to(folder))
+    # On strings, since this runs after every step and nearly always finds nothing.
+    found, root = config.instruction_sources, os.path.join(config.root, "")
+    here, real = os.path.join(realpath(directory), ""), realpath(os.path.join(directory, file))
+    folder, folders = real, list[Path]()
+    while (folder := os.path.dirname(folder)).startswith(root) and not here.startswith(os.path.join(folder, "")):
+        if any(os.path.exists(f"{folder}/{name}") for name in found.names):
+            folders.insert(0, Path(folder))
     paths = (path for folder in folders for path in project_files(found.names, [folder]))
-    return _read(path for path in paths if path != file and path not in found.listed and gate.opens(path))
+    return _read(path for path in paths if str(path) != real and path not in found.listed and Gate(config.root).opens(path))
 
 
 def find_instructions(sources: Sources, patterns: list[str], directory: Path, notices: Notices) -> InstructionSources:
