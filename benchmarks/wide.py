@@ -17,7 +17,7 @@ from unittest.mock import patch
 
 from gauntlet import speed, wire
 from gauntlet.agents import Pawl
-from gauntlet.script import Call, Text, edit, read, shell
+from gauntlet.script import Call, Pause, Text, edit, read, shell
 from gauntlet.trial import Trial, expect
 from pawl.core.messages import Prompt
 from pawl.journal.sqlite import SqliteStore
@@ -157,6 +157,9 @@ def big_repository(options):
         yield "the first shell step, ms", speed.gaps_ms(t)[0]
         yield "each later one, ms", median(speed.gaps_ms(t)[1:])
         yield "peak memory, MB", run.peak_mb
+        t.model.play(iter([[Pause(2), shell("echo late > late.txt")]]))
+        t.finish()
+        yield "the first, after a model that took 2 s, ms", speed.gaps_ms(t)[0]
 
 
 @workload

@@ -23,7 +23,7 @@ class ProjectSnapshots:
         self._used = False
 
     def prepare(self) -> None:
-        """Begins the first walk of the project, so that it overlaps the model's writing of a command."""
+        """Begins the first walk of the project, which the first `mark` of all of it would wait for."""
         if self._tracker is None:
             self._shared().prepare()
 
