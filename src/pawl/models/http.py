@@ -15,7 +15,7 @@ CONNECT_SECONDS = 5
 LINGER_SECONDS = 2.0
 MAX_STREAM = 1 << 30
 MAX_DOCUMENT = 16 << 20
-BUFFER = 512 << 10
+BUFFER = 128 << 10
 
 _pools: dict[asyncio.AbstractEventLoop, pycurl.AsyncCurlMulti] = {}
 _holders: Counter[asyncio.AbstractEventLoop] = Counter()

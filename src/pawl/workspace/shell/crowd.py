@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 if TYPE_CHECKING:
     from pawl.workspace.shell.keeper import Keeper
 
-MAX_KEEPERS = 16  # Each takes about 4 MB. Past this, the idle one that was used longest ago makes way.
+MAX_KEEPERS = 10  # Each takes about 4 MB. Past this, the idle one that was used longest ago makes way.
 MAX_STARTING = 4
 
 
