@@ -8,24 +8,26 @@ from msgspec.structs import replace
 from pawl.ports import Snapshots
 from pawl.runtime.recorder import Recorder
 
-HEAD_START = 0.001  # Seconds for the next request to leave before the scan takes the processor.
+# Seconds for the next request to leave before named files are copied on the loop. A whole project has its own thread.
+HEAD_START = 0.001
 
 
 class ChangeLog:
     def __init__(self, recorder: Recorder, snapshots: Snapshots | None = None) -> None:
         self._recorder, self._snapshots = recorder, snapshots
         self._scan: asyncio.Task[None] | None = None
-        self._due = asyncio.Event()
+        self._due, self._delay = asyncio.Event(), 0.0
 
     async def mark(self, paths: Sequence[str] | None) -> str | None:
         await self.flush()
+        self._delay = 0 if paths is None else HEAD_START
         return await self._snapshots.mark(paths) if self._snapshots and paths != () else None
 
     def scan(self, key: str, mark: str | None) -> None:
         """Looks for a finished write's changes while the next request is made."""
         if mark is not None:
             self._due = asyncio.Event()
-            asyncio.get_running_loop().call_later(HEAD_START, self._due.set)
+            asyncio.get_running_loop().call_later(self._delay, self._due.set)
             self._scan = asyncio.create_task(self._record_when_due(key, mark))
 
     async def flush(self) -> None:

@@ -116,9 +116,10 @@ def _open_unnamed(folder: str, mode: int) -> int | None:
 
 
 def _copy_metadata(source: str, descriptor: int) -> bool:
-    status = os.stat(source)
+    status, own = os.stat(source), os.fstat(descriptor)
     try:
-        os.fchown(descriptor, status.st_uid, status.st_gid)  # First, since it clears the set-id bits.
+        if (own.st_uid, own.st_gid) != (status.st_uid, status.st_gid):
+            os.fchown(descriptor, status.st_uid, status.st_gid)  # First, since it clears the set-id bits.
         _copy_attributes(source, descriptor)
         os.fchmod(descriptor, stat.S_IMODE(status.st_mode))
     except OSError as error:
