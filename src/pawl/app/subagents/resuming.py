@@ -10,6 +10,7 @@ from contextlib import suppress
 
 import msgspec
 
+from pawl.app.account import is_crash
 from pawl.app.options import Options
 from pawl.app.session import AgentSession, opened
 from pawl.app.subagents.changes import adopt_changes
@@ -66,7 +67,7 @@ async def _go_on(children: Children, errand: Errand, result: Result, user_spoke:
     stops = [entry for entry in entries if isinstance(entry, Stopped)]
     if stops and stops[-1].reason == "done":
         return stops[-1]
-    crashed = bool(stops) and stops[-1].reason == "interrupted" and bool(stops[-1].text)
+    crashed = bool(stops) and is_crash(stops[-1])
     if user_spoke and not crashed:  # Whoever interrupts and then speaks may want something else now.
         return Stopped("interrupted")
     children.parent.processor.recorder.publish(Notice(f"Going on with the task `{errand.assignment.description}`."))

@@ -12,6 +12,7 @@ from acp import schema as s
 from pawl.app.account import Act
 from pawl.core.entries import FileChange
 from pawl.faces.text import one_line
+from pawl.links.wrapping import EDITORS
 from pawl.ports import FileDiff
 
 Content = s.ContentToolCallContent | s.FileEditToolCallContent
@@ -19,7 +20,7 @@ Content = s.ContentToolCallContent | s.FileEditToolCallContent
 KINDS: dict[str, s.ToolKind] = {
     "read": "read",
     "skill": "read",
-    **dict.fromkeys(("edit", "write", "apply_patch"), "edit"),
+    **dict.fromkeys(EDITORS, "edit"),
     **dict.fromkeys(("grep", "glob"), "search"),
     **dict.fromkeys(("bash", "job"), "execute"),
     **dict.fromkeys(("task", "todowrite"), "think"),

@@ -1,22 +1,21 @@
 """An editor's blocks of content, as a prompt."""
 
 import asyncio
-import binascii
 import os
 from base64 import b64decode
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.parse import unquote, urlsplit
 
 from acp import schema as s
 
 from pawl.app.attach import existing, prompt_with
 from pawl.app.session import AgentSession
-from pawl.core.errors import PawlError, ToolFailure
+from pawl.core.errors import PawlError
 from pawl.core.messages import Prompt
 from pawl.core.parts import Attachment
-from pawl.workspace.attachments import attach
+from pawl.links.attachments import attachment_of
+from pawl.workspace.text import printable
 
 Block = (
     s.TextContentBlock
@@ -70,13 +69,10 @@ def _mention(session: AgentSession, uri: str) -> str:
 
 
 def _attachment(data: str, uri: str) -> Attachment:
-    """Checked and scaled as a file is: one that a provider refused would fail every later request too."""
-    name = os.path.basename(_path(uri))[-100:].strip(".\0") or "attachment"
-    with TemporaryDirectory() as folder:
-        try:
-            (path := Path(folder, name)).write_bytes(b64decode(data))
-            if attachment := attach(path):
-                return attachment
-        except (ToolFailure, binascii.Error, ValueError) as error:
-            raise PawlError(f"Cannot attach {name}: {error}") from None
+    name = printable(os.path.basename(_path(uri))[-100:].strip(".\0")) or "attachment"
+    try:
+        if attachment := attachment_of(b64decode(data), name):
+            return attachment
+    except ValueError as error:
+        raise PawlError(f"Cannot attach {name}: {error}") from None
     raise PawlError(f"Cannot attach {name}: it is not a PNG, JPEG, GIF, WebP or PDF file.")

@@ -21,6 +21,7 @@ from pawl.faces.batch.spending import Spending
 from pawl.faces.batch.tasks import Task
 from pawl.ports import Store
 from pawl.runtime.budget import Budget, Limits
+from pawl.workspace.atomic import write_atomically
 
 COPY_LOST = (
     "The working copy was lost, and has been made anew from the commit that the task starts at. None of your changes "
@@ -113,15 +114,9 @@ class LocalSite(Site):
         costs[self.session] = total
 
     async def keep(self, result: Result) -> None:
-        def write() -> None:
-            self._kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with self._kept.open("wb") as file:
-                file.write(msgspec.json.encode(result))
-                file.flush()
-                os.fsync(file.fileno())
-
         try:
             if result.final:
-                await asyncio.to_thread(write)
+                self._kept.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                await asyncio.to_thread(write_atomically, self._kept, msgspec.json.encode(result))
         except OSError as error:
             raise PawlError(f"{self._kept} cannot be written: {error.strerror}. Mend that, and run again.") from None

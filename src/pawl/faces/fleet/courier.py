@@ -13,10 +13,10 @@ from typing import Any
 from pawl.app.features.base import Feature
 from pawl.app.session import AgentSession
 from pawl.core.errors import PawlError
-from pawl.core.parts import ToolSpec
 from pawl.faces.batch.copy import WorkingCopy
 from pawl.faces.fleet.depot import Depot
 from pawl.journal.postgres import Lease
+from pawl.links.wrapping import Wrapper
 from pawl.ports import Context, Intent, Output, Tool
 
 MAX_NAMED = 40
@@ -74,24 +74,21 @@ class Dispatch(Feature):
             await self._courier.send()
 
 
-class _Followed:
-    def __init__(self, tool: Tool, after: Callable[[Intent], Awaitable[None]]) -> None:
-        self._tool, self._after = tool, after
-
-    @property
-    def spec(self) -> ToolSpec:
-        return self._tool.spec
+class _Followed(Wrapper):
+    def __init__(self, inner: Tool, after: Callable[[Intent], Awaitable[None]]) -> None:
+        super().__init__(inner)
+        self._after = after
 
     def parse(self, arguments: dict[str, Any]) -> tuple[Any, Intent]:
-        args = self._tool.parse(arguments)
-        return args, self._tool.intent(args)
+        args = self.inner.parse(arguments)
+        return args, self.inner.intent(args)
 
     def intent(self, args: tuple[Any, Intent]) -> Intent:
         return args[1]
 
     async def run(self, args: tuple[Any, Intent], context: Context) -> Output:
         try:
-            output = await self._tool.run(args[0], context)
+            output = await self.inner.run(args[0], context)
         except Exception:  # A call that fails may have changed something. One that is cancelled is "unknown" anyway.
             await self._after(args[1])
             raise

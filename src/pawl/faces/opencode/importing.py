@@ -17,7 +17,8 @@ from pawl.core.messages import Note, Outcome, Prompt, Reply, Result
 from pawl.core.parts import Attachment, Call, Finish, Part, ProviderCall, ProviderResult, Reasoning, Text, Usage
 from pawl.core.window import Window, weigh
 from pawl.faces.opencode import document as d
-from pawl.faces.opencode.attachments import attachment_of, content_of
+from pawl.faces.opencode.shapes import content_of
+from pawl.links.attachments import attachment_of
 from pawl.ports import Store
 from pawl.runtime.recorder import Recorder
 from pawl.runtime.settle import NEVER_STARTED, OUTCOME_UNKNOWN

@@ -2,7 +2,9 @@
 
 import time
 import zlib
+from base64 import b64decode
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 import msgspec
 
@@ -68,6 +70,14 @@ def finish(reply: Reply) -> str:
 def file(attachment: Attachment) -> Json:
     name = {"filename": attachment.name} if attachment.name else {}
     return {"type": "file", "mime": attachment.mime, **name, "url": f"data:{attachment.mime};base64,{attachment.data}"}
+
+
+def content_of(url: str) -> bytes:
+    """Of a file's `data:` URL. Raises `ValueError`."""
+    head, _, body = url.partition(",")
+    if not head.startswith("data:"):
+        raise ValueError("it is only a link")
+    return b64decode(body) if head.endswith(";base64") else unquote_to_bytes(body)
 
 
 def arguments(text: str) -> Json:

@@ -13,10 +13,10 @@ from pawl.faces.opencode.shapes import Json
 from pawl.faces.server.bus import Bus, News
 from pawl.faces.server.errors import AskNotFound
 from pawl.faces.server.live import Live
+from pawl.links.wrapping import EDITORS
 
 T = TypeVar("T")
 Kind = Literal["permission", "question"]
-EDITING = ("edit", "write", "apply_patch")
 
 
 class _Ask(Struct):
@@ -34,7 +34,7 @@ class Asks:
     async def approve(self, question: Question) -> Answer:
         live, ruling = self._live[question.session], question.ruling
         # Clients show a command or a diff by the permission's name, and nobody should approve either unseen.
-        shown = "bash" if question.tool == "bash" else "edit" if question.tool in EDITING else ruling.permission
+        shown = "bash" if question.tool == "bash" else "edit" if question.tool in EDITORS else ruling.permission
         permission = ruling.permission if ruling.permission == "doom_loop" else shown
         details = {"bash": {"command": question.detail}, "edit": {"filepath": question.title, "diff": question.detail}}
         metadata = {"reason": ruling.reason, **details.get(permission, {})}

@@ -7,7 +7,6 @@ from zlib import crc32
 
 import msgspec
 
-from pawl.core.errors import ToolFailure
 from pawl.core.parts import Attachment
 from pawl.ports import Output
 
@@ -35,18 +34,12 @@ async def output_of(result: dict[str, Any]) -> Output:
 
 
 def _attached(data: str) -> Attachment | None:
-    """It gets the checks and the scaling that a file gets, since a bad image would fail each later request."""
-    from tempfile import NamedTemporaryFile
-
-    from pawl.workspace.attachments import attach
+    from pawl.links.attachments import attachment_of
 
     try:
-        with NamedTemporaryFile(buffering=0) as file:
-            file.write(_mended(b64decode(data)))
-            attachment = attach(file.name)
-    except (ToolFailure, OSError, ValueError):
+        return attachment_of(_mended(b64decode(data)))
+    except (OSError, ValueError):
         return None
-    return attachment and Attachment(attachment.mime, attachment.data)
 
 
 def _mended(image: bytes) -> bytes:

@@ -15,11 +15,11 @@ from pawl.core.entries import Stopped
 from pawl.core.errors import PawlError
 from pawl.core.messages import Prompt
 from pawl.core.parts import Attachment
-from pawl.faces.opencode.attachments import attachment_of, content_of
-from pawl.faces.opencode.shapes import Json
+from pawl.faces.opencode.shapes import Json, content_of
 from pawl.faces.server import choices
 from pawl.faces.server.live import Live
 from pawl.faces.server.routing import Routes, Visit
+from pawl.links.attachments import attachment_of
 from pawl.workspace.text import encoding_of
 
 route = Routes()
