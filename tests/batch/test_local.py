@@ -1,8 +1,10 @@
 import json
 import os
 import pty
+import re
 import signal
 from contextlib import suppress
+from itertools import accumulate
 
 import pytest
 
@@ -56,6 +58,14 @@ def test_the_same_command_skips_what_ended_and_goes_on_with_the_rest(yard, how, 
     result = yard.results()["t1"]
     clone = yard.applied(result["patch"])
     assert (result["cost"], (clone / "b").read_text(), (clone / "c").read_text()) == (0.04, "b\n", "kept\n")
+
+
+def test_so_many_tasks_run_at_once_and_each_line_shows_the_cost_and_the_time_left(yard):
+    meet = f"until [ $(grep -c in {yard.ledger}) -ge 2 ]; do sleep 0.02; done"
+    yard.tasks(*[[f"{yard.effect('in')}; {meet}; {yard.effect('out')}"]] * 4)
+    said = yard.run("-j", "2")
+    assert max(accumulate(1 if effect == "in" else -1 for effect in yard.effects())) == 2
+    assert re.search(r"\[1/4, \$0\.\d+, .+ left\] t\d  done", said), said
 
 
 def test_a_task_that_runs_out_of_time_has_ended(yard):

@@ -46,6 +46,18 @@ def test_with_no_password_set_it_makes_one_and_says_how_to_attach(pawl):
     assert process.returncode == 0
 
 
+def test_opencodes_variable_gives_the_password_too(pawl):
+    pawl.env["OPENCODE_SERVER_PASSWORD"] = PASSWORD
+    with pawl.start("serve", "--port", "0") as process:
+        try:
+            url = process.stdout.readline().split()[-1].decode()
+            assert url.startswith("http://127.0.0.1:")
+            assert httpx2.get(f"{url}/path", auth=("opencode", PASSWORD), trust_env=False, verify=False).is_success
+        finally:
+            process.terminate()
+        assert PASSWORD.encode() not in b"".join(process.communicate())
+
+
 def test_bad_requests_get_a_cause(serve):
     served = serve()
     id = served.session()
