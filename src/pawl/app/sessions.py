@@ -30,6 +30,14 @@ def latest(store: Store, directory: Path) -> str:
     raise SessionNotFound(f"There is no session in {directory} yet. `pawl session list --all` shows those elsewhere.")
 
 
+def family(store: Store, id: str) -> list[str]:
+    """A session, and its subagents' at every depth."""
+    members = [id]
+    for member in members:
+        members += [child.id for child in store.sessions(parent=member)]
+    return members
+
+
 def fork(store: Store, id: str, entries: Iterable[Entry] | None = None) -> Journal:
     """A copy of a session, or of some of its `entries`."""
     info = store.info(id)
@@ -46,12 +54,10 @@ def delete(store: Store, id: str) -> None:
     """With its children, and their saved output unless a fork's history still points to it."""
     import shutil
 
-    family = [id]
-    for member in family:
-        family += [child.id for child in store.sessions(parent=member)]
+    members = family(store, id)
     store.delete(id)
     if folders := {
-        name for member in family for name in (member, *_origins(member)) if (output_folder() / name).exists()
+        name for member in members for name in (member, *_origins(member)) if (output_folder() / name).exists()
     }:
         forks = (path.parent.name for path in output_folder().glob(f"*/{ORIGINS}"))
         borrowed = {origin for fork in forks if _is_stored(store, fork) for origin in _origins(fork)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from pawl.app import sessions
 from pawl.app.pricing import price
 from pawl.app.wiring import Project
 from pawl.core.entries import Compacted, Entry
@@ -53,6 +54,4 @@ def seconds_worked(entries: list[Entry]) -> float:
 
 
 def _family(store: Store, session: str) -> Iterator[Entry]:
-    yield from store.entries(session)
-    for child in store.sessions(parent=session):
-        yield from _family(store, child.id)
+    return (entry for member in sessions.family(store, session) for entry in store.entries(member))
