@@ -27,7 +27,7 @@ def test_undo_and_redo_go_a_turn_at_a_time_and_spare_the_users_files(pawl, two_t
     pawl.write("b.txt", "still mine\n")
     assert "-two\n+three\n" in pawl("diff").stdout
     assert "-one\n+three\n" in pawl("diff", "--all").stdout
-    assert "Second turn" in pawl("undo").stdout
+    assert pawl("undo").stdout == 'Undid "Second turn"\n  restored  a.txt\n  removed   c.txt\n'
     assert files(pawl) == {"a": "two", "b": "still mine"}
     pawl("undo")
     assert files(pawl) == {"a": "one", "b": "still mine"}

@@ -13,7 +13,7 @@ def test_diff_undo_and_redo(pawl, chat):
     terminal.send("Change it", "ALL-DONE")
     terminal.send("/diff", "\na.txt  +1 −1\n  1 - old\n  1 + new", "b.txt  +1 −0\n  1 + made")
     terminal.press("/undo", ENTER)
-    terminal.see('Undid "Change it"', "restored a.txt")
+    terminal.see('Undid "Change it"', "restored a.txt", "removed b.txt")
     terminal.holds("Change it")
     assert file.read_text() == "old\n"
     terminal.press(ctrl("c"))

@@ -21,7 +21,7 @@ def test_once_always_a_message_and_a_rejection(pawl, chat):
     terminal.press(DOWN, ENTER)
     terminal.asked("Allow edit?", "1 - old", "1 + new")
     terminal.press(ESC)
-    terminal.see("⊘ edit a.txt  rejected")
+    terminal.see("⊘ edit a.txt  rejected", "You rejected this call.")
     terminal.idle()
     assert [name for name in "abcd" if (pawl.project / name).exists()] == ["a", "c", "d"]
     assert (pawl.project / "a.txt").read_text() == "old\n" and len(pawl.server.turns) == 5

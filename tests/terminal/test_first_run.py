@@ -58,7 +58,7 @@ def test_leaving_the_first_run_loses_nothing(pawl, chat):
     terminal = chat("--prompt", "My words", config=False, wait=False)
     terminal.asked("Choose a provider")
     terminal.press(ESC)
-    terminal.see("no model", "No provider is set up")
+    terminal.see("no model: /login adds one", "No provider is set up")
     terminal.holds("My words")
 
 

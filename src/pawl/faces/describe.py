@@ -1,5 +1,7 @@
 """Events in a few words, the same in every face."""
 
+import os
+
 from pawl.core.entries import Compacted, Stopped, StopReason
 from pawl.core.events import Retrying
 from pawl.faces.text import one_line, printable
@@ -26,7 +28,14 @@ def retrying(event: Retrying, seconds_left: float) -> str:
 
 def compacted(event: Compacted) -> str:
     how = "Summarised the history" if event.summary else "Cleared old output"
+    if event.tokens >= event.tokens_before:
+        return f"{how}. That saved nothing: it takes about {event.tokens:,} tokens."
     return f"{how}: from about {event.tokens_before:,} tokens to {event.tokens:,}."
+
+
+def reverted(path: str) -> str:
+    """What an undo or a redo has just done to a file."""
+    return "restored" if os.path.lexists(path) else "removed"
 
 
 def stopped(event: Stopped) -> str:

@@ -40,6 +40,16 @@ COMMANDS = {
     "worker": ("worker", "Work on batches for a Temporal cluster."),
 }
 
+# Words that are commands in other agents, or in the conversation, with what does their job here.
+GUESSES = {
+    "login": "auth login",
+    "logout": "auth logout",
+    "resume": "--continue",
+    "continue": "--continue",
+    "init": "run --command init",
+    "attach": "run --attach URL",
+}
+
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -63,7 +73,7 @@ class Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*COMMANDS, "-h", "--help", "-v", "--version"):
-            _refuse_typo(ctx, args[0])
+            _refuse_slip(ctx, args)
             args = ["chat" if os.isatty(0) and self._fits("chat", ctx, args) else "run", *args]
         elif not args and not ctx.resilient_parsing and os.isatty(0):
             args = ["chat"]
@@ -86,14 +96,17 @@ class Commands(click.Group):
             ctx.exit(130)
 
 
-def _refuse_typo(ctx: click.Context, word: str) -> None:
-    """A mistyped command would otherwise be sent to a model, as a task."""
-    if word.isalpha() and not ctx.resilient_parsing:
+def _refuse_slip(ctx: click.Context, args: list[str]) -> None:
+    """A mistyped or guessed command would otherwise be sent to a model, as a task."""
+    if (word := args[0]).isalpha() and not ctx.resilient_parsing:
         from difflib import get_close_matches
 
-        for meant in get_close_matches(word, [*COMMANDS, "help", "version"], n=1, cutoff=0.8):
-            meant = meant if meant in COMMANDS else f"--{meant}"
-            ctx.fail(f"No such command '{word}'. Did you mean `pawl {meant}`? To send it as a task, use `pawl run`.")
+        names = {name: name for name in COMMANDS} | {"help": "--help", "version": "--version"}
+        if len(args) <= 2 and word in GUESSES:  # With more words, it is a sentence.
+            names[word] = GUESSES[word]
+        for near in get_close_matches(word, names, n=1, cutoff=0.8):
+            meant = f"Did you mean `pawl {names[near]}`?"
+            ctx.fail(f"No such command '{word}'. {meant} To send it as a task, use `pawl run`.")
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

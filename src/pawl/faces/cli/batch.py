@@ -12,7 +12,7 @@ from pawl.faces.batch.progress import Progress
 from pawl.faces.batch.results import Format, ResultsFile
 from pawl.faces.batch.tasks import read_tasks
 from pawl.faces.cli import options, worker
-from pawl.faces.cli.options import POSITIVE
+from pawl.faces.cli.numbers import POSITIVE, Number
 from pawl.faces.cli.outbox import Outbox
 from pawl.faces.cli.signals import on_signal
 from pawl.faces.describe import EXIT_CODES
@@ -29,7 +29,7 @@ LOCAL_ONLY = ("jobs", "work_dir")
 @options.model_and_agent
 @options.auto
 @click.option("--max-cost", type=POSITIVE, metavar="DOLLARS", help="Stop when the whole batch has cost this much.")
-@click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Stop each task after so many replies.")
+@click.option("--max-steps", type=Number(int, 1), metavar="N", help="Stop each task after so many replies.")
 @click.option("--max-time", type=POSITIVE, metavar="SECONDS", help="Stop each task after this long.")
 @worker.work_dir
 @click.option("--temporal", metavar="ADDRESS", help="Run the tasks on the workers of this Temporal server.")
@@ -40,7 +40,7 @@ LOCAL_ONLY = ("jobs", "work_dir")
 @click.option("--batch", "batch_id", metavar="ID", help="Attach to this batch, from any machine.")
 @click.option(
     "--takeover",
-    type=click.FloatRange(2, 3600),
+    type=Number(float, 2, 3600),
     default=5,
     show_default=True,
     metavar="SECONDS",

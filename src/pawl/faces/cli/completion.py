@@ -13,8 +13,8 @@ def completion(ctx: click.Context, shell: str) -> None:
     """Print the script that completes pawl's commands, options and agents.
 
     \b
-    bash   pawl completion bash > ~/.local/share/bash-completion/completions/pawl
-    zsh    pawl completion zsh > "${fpath[1]}/_pawl"
+    bash   pawl completion bash > ~/.pawl.bash && echo '. ~/.pawl.bash' >> ~/.bashrc
+    zsh    pawl completion zsh > ~/.pawl.zsh && echo '. ~/.pawl.zsh' >> ~/.zshrc
     fish   pawl completion fish > ~/.config/fish/completions/pawl.fish
     """
     script = SHELLS[shell](ctx.find_root().command, {}, "pawl", "_PAWL_COMPLETE").source()

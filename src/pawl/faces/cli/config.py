@@ -11,20 +11,22 @@ from pawl.app.config.json_schema import SHIPPED
 from pawl.app.config.loading import Loading
 from pawl.app.config.report import Report, report
 from pawl.app.config.tables import dotted
+from pawl.faces.cli import options
 from pawl.faces.text import one_line, printable
 
 _PROSE = ("prompt", "template", "description")
 
 
 @click.command()
+@options.directory
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text", help="How to print it.")
 @click.option("--schema", is_flag=True, help="Print the JSON Schema of pawl.json instead.")
-def config(form: str, schema: bool) -> None:
+def config(directory: Path, form: str, schema: bool) -> None:
     """Show the merged config, and where each value was set. Keys are masked."""
     if schema:
         click.echo(SHIPPED.read_text(), nl=False)
         return
-    found = report(Loading(Path.cwd(), os.environ))
+    found = report(Loading(directory.resolve(), os.environ))
     if form == "json":
         click.echo(json.dumps(found.as_json(), indent=2))
     else:

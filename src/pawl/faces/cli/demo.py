@@ -89,7 +89,9 @@ def demo() -> None:
         os.environ.clear()
         os.environ.update(PATH=path, HOME=scratch)
         asyncio.run(_play(_furnish(Path(scratch, "project")), outbox))
-        outbox.out('\nFor a real model, set ANTHROPIC_API_KEY or OPENAI_API_KEY, and run: pawl run "your task"\n')
+        outbox.out(
+            "\nFor a real model, run `pawl`, which helps you to pick one. In a clone, that is `.venv/bin/pawl`.\n"
+        )
 
 
 async def _play(project: Path, outbox: Outbox) -> None:

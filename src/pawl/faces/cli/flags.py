@@ -80,7 +80,9 @@ _PATH = click.Path(readable=False, path_type=Path)  # Checked later: it starts f
 
 run_options = options.together(
     click.argument("words", metavar="[PROMPT]...", nargs=-1),
-    click.option("-f", "--file", "files", type=_PATH, multiple=True, help="Attach a text, image or PDF. Repeatable."),
+    click.option(
+        "-f", "--file", "files", type=_PATH, multiple=True, help="Attach a text, image or PDF. It can be repeated."
+    ),
     click.option(
         "--command",
         metavar="NAME",

@@ -9,9 +9,9 @@ import click
 
 from pawl.core.errors import PawlError
 from pawl.core.retry import MAX_RETRIES
+from pawl.faces.cli.numbers import POSITIVE, Number
 
 F = TypeVar("F", bound=Callable[..., Any])
-POSITIVE = click.FloatRange(0, min_open=True)
 
 
 def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -58,14 +58,19 @@ model_and_agent = together(
     ),
 )
 auto = together(
-    click.option("--auto", is_flag=True, help="Answer yes to every question but doom_loop. A deny still holds."),
+    click.option("--auto", is_flag=True, help="Answer yes to every question but a loop's. A deny still holds."),
     click.option("--yolo", "--dangerously-skip-permissions", "auto", is_flag=True, hidden=True),
 )
 limits = together(
-    click.option("--max-steps", type=click.IntRange(1), metavar="N", help="Stop after so many replies."),
+    click.option("--max-steps", type=Number(int, 1), metavar="N", help="Stop after so many replies."),
     click.option("--max-cost", type=POSITIVE, metavar="DOLLARS", help="Stop when the run has cost this much."),
     click.option("--max-time", type=POSITIVE, metavar="SECONDS", help="Stop after this long."),
     click.option(
-        "--max-retries", type=click.IntRange(0), default=MAX_RETRIES, metavar="N", help="Retries for each step."
+        "--max-retries",
+        type=Number(int, 0),
+        default=MAX_RETRIES,
+        show_default=True,
+        metavar="N",
+        help="Retries for each step.",
     ),
 )

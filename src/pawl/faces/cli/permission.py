@@ -6,6 +6,7 @@ import click
 
 from pawl.app.wiring import guard_for
 from pawl.core.permissions import Need
+from pawl.faces.cli import options
 from pawl.faces.text import printable
 
 COLOURS = {"allow": "green", "ask": "yellow", "deny": "red"}
@@ -18,11 +19,17 @@ def permission() -> None:
 
 @permission.command()
 @click.argument("command")
-@click.option("--agent", help="Judge by this agent's rules, such as those of `plan`.")
+@options.directory
+@click.option(
+    "--agent",
+    metavar="NAME",
+    shell_complete=options.names_in("agent"),
+    help="Judge by this agent's rules, such as those of `plan`.",
+)
 @click.option("--unsandboxed", is_flag=True, help="Judge a request to run it outside the sandbox.")
-def explain(command: str, agent: str | None, unsandboxed: bool) -> None:
+def explain(command: str, directory: Path, agent: str | None, unsandboxed: bool) -> None:
     """Show what pawl would do with the shell command COMMAND in this folder, and why. Nothing is run."""
-    guard, need = guard_for(Path.cwd(), agent), Need("bash", command, unconfined=unsandboxed)
+    guard, need = guard_for(directory.resolve(), agent), Need("bash", command, unconfined=unsandboxed)
     ruling = guard.judge([need])
     _show(ruling.action, ruling.reason or "No rule stands in its way.")
     if ruling.always:

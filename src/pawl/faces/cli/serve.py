@@ -13,6 +13,7 @@ import click
 from pawl.app import sessions
 from pawl.core.errors import PawlError
 from pawl.faces.cli import options
+from pawl.faces.cli.numbers import Number
 from pawl.faces.server import CREDENTIALS, USERNAME, credential
 from pawl.faces.server.app import serve as serve_forever
 from pawl.faces.server.door import LOOPBACK
@@ -23,7 +24,7 @@ USUAL_PORT = 4096
 
 @click.command()
 @click.option(
-    "--port", type=click.IntRange(0, 65535), metavar="N", help=f"By default {USUAL_PORT}, or any if that is taken."
+    "--port", type=Number(int, 0, 65535), metavar="N", help=f"By default {USUAL_PORT}, or any if that is taken."
 )
 @click.option(
     "--hostname", type=click.Choice(LOOPBACK), default=LOOPBACK[0], help="Which loopback address to listen on."

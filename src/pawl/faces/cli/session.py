@@ -9,6 +9,7 @@ import msgspec
 
 from pawl.app import sessions
 from pawl.faces.cli import options
+from pawl.faces.cli.numbers import Number
 from pawl.faces.text import one_line, printable
 
 
@@ -20,7 +21,7 @@ def session() -> None:
 @session.command("list")
 @options.directory
 @click.option("--all", "everywhere", is_flag=True, help="List the sessions of every folder.")
-@click.option("-n", "--max-count", type=click.IntRange(1), metavar="N", help="List only the newest N.")
+@click.option("-n", "--max-count", type=Number(int, 1), metavar="N", help="List only the newest N.")
 @click.option("--format", "form", type=click.Choice(["table", "json"]), default="table", help="How to print them.")
 def list_(directory: Path, everywhere: bool, max_count: int | None, form: str) -> None:
     """List this folder's sessions, newest first."""
@@ -56,7 +57,14 @@ def delete(ids: tuple[str, ...]) -> None:
 
 
 @session.command()
-@click.option("--days", type=click.FloatRange(0), default=30, show_default=True, help="Keep those used this recently.")
+@click.option(
+    "--days",
+    type=Number(float, 0),
+    default=30,
+    show_default=True,
+    metavar="N",
+    help="Keep those used in the last N days.",
+)
 def prune(days: float) -> None:
     """Delete the old sessions of every folder, and old snapshots."""
     with closing(sessions.open_store()) as store:

@@ -20,7 +20,7 @@ from pawl.faces.text import printable
 
 
 @click.command()
-@click.argument("id", metavar="[SESSION]", required=False)
+@click.argument("id", metavar="[ID]", required=False)
 @options.session
 @options.directory
 @click.option("--step", metavar="N", help="Show one step in full: its text, and each call's input, output and diff.")
@@ -36,7 +36,7 @@ def show(
 ) -> None:
     """Explain what a session did, and where its time and money went.
 
-    With no SESSION, this is the folder's latest. It can be one that is still at work.
+    With no ID, this is the folder's latest. It can be one that is still at work.
     """
     if step and html:
         ctx.fail("The page has every step in full, so --step does not go with --html.")

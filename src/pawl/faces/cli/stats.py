@@ -12,6 +12,7 @@ import msgspec
 from pawl.app import sessions
 from pawl.app.folders import project_root
 from pawl.app.wiring import Project
+from pawl.faces.cli.numbers import POSITIVE, Number
 from pawl.faces.report.figures import count, dollars, duration, percent, plural, table
 from pawl.faces.report.stats import Spending, Stats, add_up
 from pawl.faces.text import one_line, printable
@@ -20,7 +21,7 @@ ALL = 1_000_000
 
 
 @click.command()
-@click.option("--days", type=click.FloatRange(0, min_open=True), metavar="N", help="Count only the last N days.")
+@click.option("--days", type=POSITIVE, metavar="N", help="Count only the last N days.")
 @click.option(
     "--project",
     "folder",
@@ -30,9 +31,9 @@ ALL = 1_000_000
     help="Count only this project, or the one that FOLDER is in.",
 )
 @click.option(
-    "--models", type=click.IntRange(0), is_flag=False, flag_value=ALL, metavar="[N]", help="List the N dearest models."
+    "--models", type=Number(int, 0), is_flag=False, flag_value=ALL, metavar="[N]", help="List the N dearest models."
 )
-@click.option("--tools", type=click.IntRange(0), metavar="N", help="List the N most used tools.")
+@click.option("--tools", type=Number(int, 0), metavar="N", help="List the N most used tools.")
 @click.option("--format", "form", type=click.Choice(["table", "json"]), default="table", help="How to print them.")
 def stats(days: float | None, folder: str | None, models: int | None, tools: int | None, form: str) -> None:
     """Add up tokens and cost, by model and by tool, over the stored sessions of every folder."""

@@ -22,11 +22,12 @@ MAX_FILE = 512 * 1024 * 1024
 
 @click.command()
 @click.argument("id", metavar="[ID]", required=False)
+@options.session
 @options.directory
-def export(id: str | None, directory: Path) -> None:
+def export(id: str | None, session: str | None, directory: Path) -> None:
     """Print a session as JSON that `pawl import` and `opencode import` take. With no ID, this folder's latest."""
     with closing(sessions.open_store()) as store:
-        id = id or sessions.latest(store, directory.resolve())
+        id = id or session or sessions.latest(store, directory.resolve())
         home = Path(store.info(id).directory)  # Its config may have prices of its own.
         document = opencode.export(store, id, partial(price, Project(home if home.is_dir() else directory)))
     click.echo(msgspec.json.format(msgspec.json.encode(document), indent=2))

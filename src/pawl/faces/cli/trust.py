@@ -11,17 +11,19 @@ from pawl.app.config.loading import Loading
 from pawl.app.config.tables import dotted
 from pawl.app.config.trust import Part, grant_trust, revoke_trust
 from pawl.app.folders import project_root
+from pawl.faces.cli import options
 from pawl.faces.text import printable
 
 NEEDS_A_PERSON = 3
 
 
 @click.command()
+@options.directory
 @click.option("--yes", is_flag=True, help="Trust them without asking.")
 @click.option("--revoke", is_flag=True, help="Take back all trust in this project.")
-def trust(yes: bool, revoke: bool) -> None:
+def trust(directory: Path, yes: bool, revoke: bool) -> None:
     """Review the parts of this project's config that wait for your trust."""
-    directory = Path.cwd()
+    directory = directory.resolve()
     root = project_root(directory)
     if yes and revoke:
         raise click.UsageError("Give --yes or --revoke, not both.")

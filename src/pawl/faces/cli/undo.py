@@ -14,6 +14,7 @@ from pawl.app.agent import Agent
 from pawl.app.session import AgentSession
 from pawl.app.wiring import Project
 from pawl.core.errors import SessionBusy
+from pawl.faces import describe
 from pawl.faces.cli import options
 from pawl.faces.text import one_line, printable
 from pawl.runtime.undo import Diff, Reverted
@@ -89,7 +90,7 @@ async def _diff_so_far(id: str | None, directory: Path, whole: bool) -> Diff:
 def _report(verb: str, reverted: Reverted) -> None:
     click.echo(f'{verb} "{one_line(reverted.prompt.text, 80)}"')
     for path in reverted.files:
-        click.echo(printable(f"  restored  {os.path.relpath(path)}"))
+        click.echo(printable(f"  {describe.reverted(path):8}  {os.path.relpath(path)}"))
     for path, reason in reverted.left.items():
         click.secho(printable(f"  left      {os.path.relpath(path)}: {reason}"), fg="yellow")
     if reverted.left:

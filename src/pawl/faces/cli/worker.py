@@ -9,11 +9,12 @@ import click
 
 from pawl.app.folders import output_folder
 from pawl.core.errors import PawlError
+from pawl.faces.cli.numbers import Number
 from pawl.faces.cli.outbox import Outbox
 from pawl.faces.cli.signals import on_signal
 
 jobs = click.option(
-    "-j", "--jobs", type=click.IntRange(1, 1000), default=8, show_default=True, metavar="N", help="Tasks at once."
+    "-j", "--jobs", type=Number(int, 1, 1000), default=8, show_default=True, metavar="N", help="Tasks at once."
 )
 work_dir = click.option(
     "--work-dir", type=click.Path(file_okay=False, path_type=Path), help="Keep clones and working copies here."
@@ -62,4 +63,7 @@ def fleet_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise PawlError(f"A fleet needs {error.name}. Run `pip install '.[fleet]'` in a clone of pawl.") from None
+        raise PawlError(
+            f"A fleet needs {error.name}. In a clone of pawl, run `pip install '.[fleet]'`, "
+            "or `pipx install --force '.[fleet]'` if pipx installed pawl."
+        ) from None

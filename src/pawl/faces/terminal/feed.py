@@ -167,7 +167,8 @@ class Feed:
         self._end_prose()
         self._screen.block(todo_rows(self._todos, self._screen.width))
         if stopped.reason == "blocked":
-            self._screen.say(f"{stopped.text} Say what to do instead.", "warning")
+            text = stopped.text.replace("The user rejected", "You rejected")  # It was worded for the model.
+            self._screen.say(f"{text} Say what to do instead.", "warning")
         elif stopped.reason != "done":
             self._screen.say(describe.stopped(stopped), "warning" if stopped.reason == "interrupted" else "bad")
         self._todos, self._model, self.command = (), "", ""

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 from pawl.core.errors import PawlError
 from pawl.core.messages import Step
 from pawl.core.window import size, weigh
+from pawl.faces import describe
 from pawl.faces.report.figures import count, percent
 from pawl.faces.terminal import calls
 from pawl.faces.terminal.conversation import Conversation
@@ -60,7 +61,7 @@ def notices(talk: Conversation) -> None:
 def reverted(talk: Conversation, verb: str, turn: Reverted) -> None:
     name, width = talk.session.files.name, talk.screen.width
     lines: list[Line] = [[("bold", f"{verb} "), ("", f'"{one_line(turn.prompt.text, width - 10)}"')]]
-    lines += ([("good", "  restored "), ("", name(path))] for path in turn.files)
+    lines += ([("good", f"  {describe.reverted(path)} "), ("", name(path))] for path in turn.files)
     lines += ([("warning", "  left "), ("", f"{name(path)}: {reason}")] for path, reason in turn.left.items())
     talk.screen.block(row for line in lines for row in wrap(line, width))
 

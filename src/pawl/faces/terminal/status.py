@@ -31,7 +31,12 @@ def status_line(conversation: Conversation, width: int) -> Line:
             figures += [DOT, ("muted", f"{percent(meter.usage.cache_read, meter.sent)} cached")]
         start = [(agent_colour(conversation), f"  {session.agent.name}"), *[("warning", " auto")] * conversation.auto]
         room = width - cells(plain([*start, DOT, *figures]))
-        line = [*start, DOT, ("muted", one_line(shown, max(room, 8))) if name else ("warning", "no model"), *figures]
+        line = [
+            *start,
+            DOT,
+            ("muted", one_line(shown, max(room, 8))) if name else ("warning", "no model: /login adds one"),
+            *figures,
+        ]
         if len(shown) <= room:
             break
     return line

@@ -1,0 +1,70 @@
+"""The commands' flags, help and errors are of one piece."""
+
+import json
+import re
+
+import click
+import pytest
+
+from pawl.core.entries import Compacted, Facts
+from pawl.faces import describe
+from pawl.faces.cli import cli
+
+
+def helps(command, ctx):
+    yield command.get_help(ctx)
+    for name in command.list_commands(ctx) if isinstance(command, click.Group) else ():
+        child = command.get_command(ctx, name)
+        yield from helps(child, click.Context(child, ctx, name))
+
+
+def test_no_help_shows_a_formula_or_a_type():
+    for text in helps(cli, click.Context(cli, info_name="pawl")):
+        assert not re.search(r"x[<>]|<=x|RANGE|INTEGER|FLOAT", text), text
+
+
+@pytest.mark.parametrize(
+    ("words", "wanted"),
+    [
+        ("run Hi --max-steps 0", "a whole number of 1 or more, not '0'"),
+        ("run Hi --max-steps 1.5", "a whole number of 1 or more, not '1.5'"),
+        ("run Hi --max-cost nan", "a number above 0, not 'nan'"),
+        ("run Hi --max-time 0", "a number above 0, not '0'"),
+        ("serve --port 70000", "a whole number from 0 to 65535, not '70000'"),
+    ],
+)
+def test_a_bad_number_is_told_what_is_wanted(pawl, words, wanted):
+    assert f"Give {wanted}." in pawl(*words.split(), code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "meant"),
+    [("login", "auth login"), ("logout openai", "auth logout"), ("resume", "--continue"), ("sessions", "session")],
+)
+def test_a_guessed_command_is_not_sent_to_the_model(pawl, words, meant):
+    assert f"Did you mean `pawl {meant}`?" in pawl(*words.split(), code=2).stderr
+    assert pawl.server.turns == []
+
+
+def test_a_sentence_that_begins_like_one_is_a_task(pawl):
+    assert pawl("login", "fails", "twice").stdout == "ALL-DONE\n"
+
+
+def test_config_trust_and_permission_take_a_folder(pawl):
+    pawl.write("other/pawl.json", '{"permission": {"bash": {"make *": "deny", "git push *": "allow"}}}')
+    assert 'bash "make *": deny' in pawl("config", "--dir", "other").stdout
+    assert pawl("permission", "explain", "--dir", "other", "make all").stdout.startswith("deny")
+    assert "git push" in pawl("trust", "--dir", "other", "--yes").stdout
+    assert pawl("trust", "--dir", "other", "--revoke").stdout == "Trust is revoked.\n"
+
+
+def test_export_names_a_session_as_the_other_commands_do(pawl):
+    pawl("run", "First")
+    first = pawl("session", "list").stdout.split()[0]
+    pawl("run", "Second")
+    assert json.loads(pawl("export", "-s", first).stdout)["info"]["id"] == first
+
+
+def test_a_summary_that_saved_nothing_says_so():
+    grown = Compacted((), Facts(), tokens_before=1_800, tokens=1_900, summary="Hi.")
+    assert "saved nothing" in describe.compacted(grown)
