@@ -1,7 +1,9 @@
 """The commands' flags, help and errors are of one piece."""
 
 import json
+import os
 import re
+import subprocess
 
 import click
 import pytest
@@ -68,3 +70,12 @@ def test_export_names_a_session_as_the_other_commands_do(pawl):
 def test_a_summary_that_saved_nothing_says_so():
     grown = Compacted((), Facts(), tokens_before=1_800, tokens=1_900, summary="Hi.")
     assert "saved nothing" in describe.compacted(grown)
+
+
+def test_the_lines_that_install_completion_work_in_a_new_home(pawl, home):
+    lines = pawl("completion", "--help").stdout.split("\n\n")[2]
+    script = re.sub(r"(?m)^ *(bash|zsh|fish) ", "", lines)
+    env = os.environ | {"PATH": f"{os.path.dirname(os.environ['PAWL'])}:{os.environ['PATH']}"}
+    subprocess.run(["bash", "-ec", script], env=env, check=True)
+    for name in (".pawl.bash", ".pawl.zsh", ".config/fish/completions/pawl.fish"):
+        assert "_PAWL_COMPLETE" in (home / name).read_text()

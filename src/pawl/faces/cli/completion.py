@@ -15,7 +15,8 @@ def completion(ctx: click.Context, shell: str) -> None:
     \b
     bash   pawl completion bash > ~/.pawl.bash && echo '. ~/.pawl.bash' >> ~/.bashrc
     zsh    pawl completion zsh > ~/.pawl.zsh && echo '. ~/.pawl.zsh' >> ~/.zshrc
-    fish   pawl completion fish > ~/.config/fish/completions/pawl.fish
+    fish   mkdir -p ~/.config/fish/completions
+           pawl completion fish > ~/.config/fish/completions/pawl.fish
     """
     script = SHELLS[shell](ctx.find_root().command, {}, "pawl", "_PAWL_COMPLETE").source()
     click.echo(script.replace("string split ", "string split -m 1 "))  # Or fish cuts a description at its first comma.
