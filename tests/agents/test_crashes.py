@@ -2,10 +2,13 @@
 
 import json
 import time
+from contextlib import closing
 
 import pytest
 
 from gauntlet.script import Call, Pause, Text, shell
+from pawl import Changed
+from pawl.app import sessions
 
 
 def task(prompt):
@@ -62,7 +65,14 @@ def test_children_are_resumed_at_any_depth_with_no_effect_repeated(pawl, play, p
 def test_undo_covers_finished_and_killed_children_without_running_them(pawl, play):
     writes = {name: [Call("write", {"filePath": name, "content": "x"})] for name in "ab"}
     play(main=[[task("a"), task("b")]], a=[writes["a"]], b=[writes["b"], [Pause(600)]])
-    kill_when(pawl, lambda: len(pawl.server.turns) == 5, "main")
+
+    def both_are_recorded():
+        """A write's changes are recorded while the next request is in flight."""
+        with closing(sessions.open_store()) as store:
+            entries = (entry for id in sessions.family(store, store.sessions()[0].id) for entry in store.entries(id))
+            return len({change.path for entry in entries if isinstance(entry, Changed) for change in entry.files}) == 2
+
+    kill_when(pawl, lambda: len(pawl.server.turns) == 5 and both_are_recorded(), "main")
     pawl("undo")
     assert ([path.name for path in pawl.project.iterdir()], len(pawl.server.turns)) == (["package.json"], 5)
 

@@ -175,7 +175,7 @@ async def test_a_prompt_is_refused_or_given_context(bench):
     bench.configure(hooks={"UserPromptSubmit": on("grep -q secret && { echo No. >&2; exit 2; }; echo On main.")})
     async with bench.session() as session:
         refused = await session.run("The secret.")
-        assert (refused.reason, bench.model.requests) == ("blocked", []) and refused.text.endswith("No.")
+        assert (refused.reason, bench.model.requests) == ("blocked", []) and refused.text.endswith("“No.”")
         await session.run("Go.")
     assert [message.text for message in bench.model.requests[0].history] == ["Go.", "On main."]
 

@@ -316,3 +316,8 @@ async def test_nothing_else_begins_while_an_undo_restores_files(agent, tmp_path)
         _, *others = await asyncio.gather(session.undo(), session.undo(), session.run("Third."), return_exceptions=True)
         assert [type(other) for other in others] == [SessionBusy, SessionBusy]
         assert (prompts(session.transcript), (tmp_path / "a.txt").exists()) == (["First."], False)
+
+
+def test_a_plain_function_is_not_taken_for_a_tool(agent):
+    with pytest.raises(pawl.ConfigError, match=r"'prompts' is not a tool.*@pawl\.tool"):
+        agent(ScriptedModel(), prompts)

@@ -14,6 +14,7 @@ from pawl.app.options import Options
 from pawl.app.session import AgentSession, opened
 from pawl.app.wiring import Project
 from pawl.core.entries import Stopped
+from pawl.core.errors import ConfigError
 from pawl.core.messages import Prompt
 from pawl.core.retry import MAX_RETRIES
 from pawl.core.rules import rules_from
@@ -49,6 +50,9 @@ class Agent:
         config: Config | None = None,
         store: Store | None = None,
     ) -> None:
+        for each in tools:
+            if not hasattr(each, "spec"):
+                raise ConfigError(f"{getattr(each, '__name__', each)!r} is not a tool. Put `@pawl.tool` above it.")
         self.project = Project(Path(directory), env, config)
         self.options = Options(
             model=model,

@@ -39,6 +39,8 @@ async def run_command(
         return await session.call(typed, Task.name, assignment, then=RELAY)
     if session.agent.read_only and not agent.read_only:
         raise PawlError(f"/{name} runs as `{agent.name}`, which can change files. Leave `{session.agent.name}` first.")
+    if not session.store.info(session.id).title:
+        session.store.rename(session.id, f"/{name} {' '.join(arguments[:80].split())}".strip())
     with _borrowing(session, command):
         return await session.run(await _expanded(session, command.template, arguments, files))
 

@@ -216,7 +216,7 @@ class Session:
         except TimeoutError:
             if not deadline.expired():
                 raise
-            return self._interrupted or Stop("max_time", f"{seconds:g} s have passed.")
+            return self._interrupted or Stop("max_time", f"The limit of {seconds:g} s was reached.")
         finally:
             self._deadline = None
 

@@ -37,7 +37,9 @@ class Read(TypedTool[ReadArgs]):
 
     def intent(self, args: ReadArgs) -> Intent:
         path = self._files.locate(args.file_path)
-        return Intent("read", self._files.title(path), (Need("read", path),))
+        line, column = args.offset or 1, args.column or 1
+        place = f":{line}:{column}" if column > 1 else f":{line}" if line > 1 else ""
+        return Intent("read", self._files.title(path) + place, (Need("read", path),))
 
     async def run(self, args: ReadArgs, context: Context) -> Output:
         path = self._files.locate(args.file_path)

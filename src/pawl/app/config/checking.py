@@ -55,7 +55,7 @@ class Checker:
             msgspec.convert(value, kind)
         except msgspec.ValidationError as error:
             words = [f'"{word}"' for choice in choices if get_origin(choice) is Literal for word in get_args(choice)]
-            remedy = f"Write one of {', '.join(words)}" if words else "Change the value to that"
+            remedy = f"Write one of {', '.join(words)}" if words else "Give a value of the expected kind"
             raise self._error(key, f"is wrong: {error}. {remedy}") from None
         return value
 

@@ -37,7 +37,9 @@ def nested_instructions(config: Config, directory: Path, file: str | Path) -> li
         if any(os.path.exists(f"{folder}/{name}") for name in found.names):
             folders.insert(0, Path(folder))
     paths = (path for folder in folders for path in project_files(found.names, [folder]))
-    return _read(path for path in paths if str(path) != real and path not in found.listed and Gate(config.root).opens(path))
+    return _read(
+        path for path in paths if str(path) != real and path not in found.listed and Gate(config.root).opens(path)
+    )
 
 
 def find_instructions(sources: Sources, patterns: list[str], directory: Path, notices: Notices) -> InstructionSources:

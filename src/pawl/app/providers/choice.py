@@ -78,8 +78,8 @@ class _Providers:
         )
         if not candidates:
             raise ConfigError(
-                "No provider is set up. Set ANTHROPIC_API_KEY, OPENAI_API_KEY or another provider's key, "
-                "or name a local server, as in `--model ollama/qwen3`."
+                "No provider is set up. Run `pawl auth login`; set ANTHROPIC_API_KEY, OPENAI_API_KEY or another "
+                "provider's key; or name a local server, as in `--model ollama/qwen3`."
             )
         return candidates[0], name
 

@@ -74,7 +74,7 @@ class Said(Struct):
         return "\n".join(self.reasons.get("deny", ()))
 
     def decide(self, hook: Hook, action: Action, reason: str | None) -> None:
-        why = f"says: {_cut(reason)}" if reason and reason.strip() else "gives no reason."
+        why = f"says: “{_cut(reason)}”" if reason and reason.strip() else "gives no reason."
         self.reasons.setdefault(action, []).append(f"The {hook} {why}")
 
 

@@ -51,7 +51,8 @@ class Telemetry(Feature):
         try:
             from pawl.app.features.telemetry.collector import collector_at
         except ImportError:
-            raise ConfigError("They need the `otel` extra: `pip install '.[otel]'` in a clone of pawl") from None
+            how = "In a clone of pawl, run `pip install '.[otel]'`, or the same with `pipx install --force`"
+            raise ConfigError(f"They need the `otel` extra. {how}") from None
         try:
             return collector_at(endpoint)
         except (ValueError, OSError) as error:
