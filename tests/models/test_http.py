@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import select
+import shutil
 import socket
 import subprocess
 import sys
@@ -29,6 +30,8 @@ def model(site, path="", **settings):
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not installed")
     folder = tmp_path_factory.mktemp("tls")
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=t"
     names = "subjectAltName=IP:127.0.0.1,DNS:model.invalid"

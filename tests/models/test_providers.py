@@ -51,7 +51,7 @@ def test_names(name, env, chosen, protocol):
 @pytest.mark.parametrize(
     ("name", "env", "config", "words"),
     [
-        (None, {"OLLAMA_HOST": "x"}, {}, "Set ANTHROPIC_API_KEY, OPENAI_API_KEY"),
+        (None, {"OLLAMA_HOST": "x"}, {}, "pawl auth login`; set ANTHROPIC_API_KEY, OPENAI_API_KEY"),
         ("claude-x", {}, {}, "Set ANTHROPIC_API_KEY, or"),
         ("groq/x", BOTH, {}, "Set GROQ_API_KEY"),
         ("antropic/x", BOTH, {}, "no provider named `antropic`"),

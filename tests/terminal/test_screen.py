@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import termios
@@ -62,6 +63,7 @@ def test_a_start_that_fails_says_why_and_restores_the_terminal(pawl, chat):
     assert "needs a terminal" in pawl("chat", code=1).stderr
 
 
+@pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
 def test_twenty_resizes_in_tmux_leave_one_copy_of_everything(pawl, tmp_path):
     pawl.configure(**MODELS)
     pawl.play([Text(" ".join(WORDS)), shell(f"echo {'long' * 20}; sleep 600")], [Pause(60)])
