@@ -14,7 +14,7 @@ from pawl.core.permissions import Answer, Need, Question, Ruling
 from pawl.core.stream import StreamEvent
 from pawl.core.transcript import Transcript
 from pawl.core.verdict import Stop
-from pawl.core.window import Window
+from pawl.core.window import RESULT_BYTES, Window
 
 
 class Request(Struct, frozen=True):
@@ -66,7 +66,7 @@ class Context(Struct, frozen=True):
 
     session: str = ""
     key: str = ""
-    limit: int = 51_200  # Bytes of output that the window has room for. The runtime cuts what is longer.
+    limit: int = RESULT_BYTES  # Bytes of output that the window has room for. The runtime cuts what is longer.
     unconfined: bool = False
     progress: Callable[[str], None] = lambda text: None  # Shows the output so far. An interrupt keeps the last one.
     record: Callable[[Entry], object] = lambda entry: None

@@ -24,10 +24,6 @@ def output_folder() -> Path:
     return _folder("XDG_STATE_HOME", "~/.local/state") / "output"
 
 
-def cache_folder() -> Path:
-    return _folder("XDG_CACHE_HOME", "~/.cache")
-
-
 def project_root(directory: Path) -> Path:
     """The nearest Git worktree around `directory`, or else `directory` itself. A repository of dotfiles is none."""
     home = Path.home()

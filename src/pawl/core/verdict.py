@@ -8,7 +8,7 @@ from pawl.core.messages import Message, Note, Prompt, Step
 from pawl.core.parts import Failure, Value
 from pawl.core.retry import MAX_RETRIES, may_retry
 from pawl.core.transcript import Transcript, is_empty
-from pawl.core.window import Window
+from pawl.core.window import RESULT_BYTES, Window
 
 MAX_COMPACTIONS = 3  # With no reply between them.
 MAX_CONTINUATIONS = 8
@@ -47,7 +47,7 @@ class Tolerance(Value, frozen=True):
     max_retries: int = MAX_RETRIES
     compact: bool = True
     prune: bool = False
-    result_bytes: int = 51_200  # The most that one call's output may take, in a window that has room for it.
+    result_bytes: int = RESULT_BYTES  # The most that one call's output may take, in a window that has room for it.
 
 
 def decide(transcript: Transcript, window: Window, tolerance: Tolerance) -> Verdict:

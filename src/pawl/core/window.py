@@ -8,6 +8,7 @@ from pawl.core.parts import Attachment, Call, Part, Reasoning, Text, Value
 
 BYTES_PER_TOKEN = 3  # For text that no provider has counted yet. Prose takes four; code and CJK take about three.
 FRAMING = 48  # Bytes that a protocol puts around a message.
+RESULT_BYTES = 51_200  # The most that one call's output may take, unless the config says otherwise.
 IMAGE = 1_600 * BYTES_PER_TOKEN
 
 

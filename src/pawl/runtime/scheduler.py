@@ -206,9 +206,18 @@ class Scheduler:
             return  # A tool that ignored its cancellation has finished after all. The model was told "unknown".
         self._halted |= outcome in ("rejected", "looped")
         mask, key = self._recorder.mask, job.call.key
-        text = self._toolbox.fit(mask(output.text), self._limit)
-        shown, times = (mask(job.title), output.details, output.attachments), (job.started, job.asked, job.asked_for)
-        job.result = Result(key, outcome, text, *shown, *times, time=time.time())
+        job.result = Result(
+            key,
+            outcome,
+            self._toolbox.fit(mask(output.text), self._limit),
+            title=mask(job.title),
+            details=output.details,
+            attachments=output.attachments,
+            started=job.started,
+            asked=job.asked,
+            asked_for=job.asked_for,
+            time=time.time(),
+        )
         self._move(key, "completed" if outcome == "ok" else "failed", job.title)
         if self._committed.is_set():
             self._recorder.record(job.result)

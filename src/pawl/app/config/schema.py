@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field
 
 from pawl.core.permissions import Action
 from pawl.core.rules import Rule
+from pawl.core.window import RESULT_BYTES
 
 Positive = Annotated[int, Meta(gt=0)]
 Count = Annotated[int, Meta(ge=0)]
@@ -191,7 +192,7 @@ class ToolOutputConfig(Section, frozen=True):
     """How much of one result the model gets."""
 
     max_lines: Positive = 2000
-    max_bytes: Positive = 51200
+    max_bytes: Positive = RESULT_BYTES
 
 
 class ServerConfig(Section, frozen=True):

@@ -20,8 +20,7 @@ from pawl.faces.text import one_line
 @click.pass_context
 def chat(ctx: click.Context, /, **flags: Any) -> None:
     """Open a conversation. In it, /help lists the commands and keys."""
-    if flags["fork"] and not (flags["latest"] or flags["session"]):
-        ctx.fail("--fork copies a stored session. Name one with --continue or --session ID.")
+    options.check_fork(ctx)
     with Early(_banner(flags["directory"])) as early:
         from pawl.faces.terminal.opening import converse
 

@@ -43,8 +43,7 @@ class Flags(Struct, frozen=True, kw_only=True):
         return Limits(self.max_steps, self.max_cost, self.max_time)
 
     def check(self, ctx: click.Context) -> None:
-        if self.fork and not self.resuming:
-            ctx.fail("--fork copies a stored session. Name one with --continue or --session ID.")
+        options.check_fork(ctx)
         if self.attach is None and (self.username or self.password):
             ctx.fail("-u and -p are for the server that --attach names. A prompt needs no flag.")
         for name in ("max_steps", "max_cost", "max_time", "max_retries", "schema", "trace") if self.attach else ():

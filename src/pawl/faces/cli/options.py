@@ -74,3 +74,9 @@ limits = together(
         help="Retries for each step.",
     ),
 )
+
+
+def check_fork(ctx: click.Context) -> None:
+    """For a command that has the `stored` options."""
+    if ctx.params["fork"] and not (ctx.params["latest"] or ctx.params["session"]):
+        ctx.fail("--fork copies a stored session. Name one with --continue or --session ID.")

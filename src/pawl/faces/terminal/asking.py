@@ -13,6 +13,7 @@ from pawl.faces.terminal.lines import Line, fold, hang, paragraphs, safe, wrap
 from pawl.faces.terminal.menu import Item, Menu
 from pawl.faces.terminal.screen import Screen
 from pawl.faces.text import one_line
+from pawl.links.wrapping import EDITORS
 
 BELL = "\a"
 OWN_WORDS, DONE = Item("Answer in my own words…", value="words"), Item("Done", value="done")
@@ -104,7 +105,7 @@ class Asking:
 
 def _detail(question: Question, width: int) -> list[Line]:
     """All of it, with nothing left out or dressed up: only the tools that edit get to show a diff."""
-    if question.ruling.permission != "doom_loop" and question.tool in ("edit", "write", "apply_patch"):
+    if question.ruling.permission != "doom_loop" and question.tool in EDITORS:
         return list(diff_rows(question.detail, width, names=True))
     lines = [safe(line) for line in question.detail.split("\n")]
     if question.ruling.permission == "doom_loop":
