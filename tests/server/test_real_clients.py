@@ -41,6 +41,7 @@ def test_the_terminal_ui_prompts_approves_undoes_and_aborts(pawl, serve):
     served, manifest = serve(permission={"edit": "ask"}), pawl.project / "package.json"
     subprocess.run(["git", "init", "-q", pawl.project], check=True)
     pawl.play(
+        [Text("Ready.")],
         [read("package.json")],
         [edit("package.json", "lantern", "angler")],
         [Text("Renamed.")],
@@ -49,6 +50,9 @@ def test_the_terminal_ui_prompts_approves_undoes_and_aborts(pawl, serve):
     terminal = Terminal(Peer(pawl.project, pawl.server), "attach", served.url, "--password", PASSWORD)
     try:
         terminal.see("claude-sonnet-4-5")
+        terminal.enter("Hello")  # The UI can miss a diff that comes while it is still loading a new session.
+        terminal.see("Ready.")
+        served.history(served.get("/session")[0]["id"])  # Answers once the prices are there, as it does for the UI.
         terminal.enter("Rename the fish")
         terminal.see("Permission required")
         terminal.see('+ {"name": "angler-fish"}')

@@ -1,6 +1,7 @@
 """Prompts, and all that can happen to them. What a listener has put together always equals what is stored."""
 
 import json
+import os
 import signal
 from base64 import b64encode
 
@@ -205,3 +206,23 @@ def test_a_kill_loses_nothing_and_repeats_nothing(pawl, serve):
     assert served.events.wait("session.error")["error"]["name"] == "MessageAbortedError"
     assert texts(*json.loads(pawl("export").stdout)["messages"]) == ["One", "Starting", "Two", "Three", "Going on"]
     assert (pawl.project / "log").read_text() == "once\n"
+
+
+def test_a_session_at_work_is_read_without_waiting_for_prices(pawl, serve, tmp_path):
+    """opencode's UI reads four things at once. When the last has come, it overwrites what events have told it."""
+    os.mkfifo(gate := tmp_path / "gate")
+    hold = f"lambda event, args: event == 'import' and args[0] == 'genai_prices' and open({str(gate)!r}).close()"
+    pawl.write(tmp_path / "sitecustomize.py", f"import sys\nsys.addaudithook({hold})")
+    pawl.env["PYTHONPATH"] = str(tmp_path)
+    served = serve(permission={"bash": "ask"})
+    pawl.play([read("package.json")], [shell("touch made")], [Text("Made.")])
+    served.send(id := served.session(), "Go")
+    asked = served.events.wait("permission.asked")["id"]
+
+    assert served.get(f"/session/{id}")["cost"] == 0
+    assert len(served.history(id)) == 3
+
+    gate.write_text("")
+    served.post(f"/permission/{asked}/reply", {"reply": "once"})
+    served.events.wait("session.idle")
+    assert served.get(f"/session/{id}")["cost"] > 0

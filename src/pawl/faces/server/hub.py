@@ -90,7 +90,8 @@ class Hub:
             with suppress(SessionBusy):  # If no process owns it, one has died, and opening it closes what that left.
                 async with self.use(id) as live:
                     projection = live.projection
-        if projection.unpriced:
+        # While it works, events bring the cost. A late answer would overwrite, in a client, what came meanwhile.
+        if projection.unpriced and not (live and live.working):
             await folder.load_prices(projection)
             if live:
                 projection.reprice()
