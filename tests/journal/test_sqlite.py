@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from pawl.core.entries import Settled
 from pawl.core.errors import JournalError, SessionBusy, SessionNotFound
 from pawl.core.messages import Note, Prompt
 from pawl.journal import database
@@ -106,3 +107,28 @@ def test_a_network_home_gets_no_write_ahead_log(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "NETWORK_FILE_SYSTEMS", (database._file_system(tmp_path),))
     SqliteStore(tmp_path).create("/project").append(Prompt("Hello."))
     assert not (tmp_path / "journal.db-wal").exists()
+
+
+def test_the_log_stays_short_and_is_moved_only_while_nobody_can_write(store, monkeypatch):
+    def try_to_write(statement):
+        if "wal_checkpoint(" in statement:
+            with closing(sqlite3.connect(store.path, timeout=0)) as other:
+                try:
+                    other.execute("BEGIN IMMEDIATE")
+                    writable.append(True)
+                except sqlite3.OperationalError:
+                    writable.append(False)
+
+    def traced(path):
+        (db := connect(path)).set_trace_callback(try_to_write)
+        return db
+
+    writable, connect, journal = [], database.connect, store.create("/project")
+    monkeypatch.setattr(database, "connect", traced)
+    for step in range(100):
+        journal.append(Note("x" * 200_000))
+        journal.append(Settled(step))
+        assert os.path.getsize(f"{store.path}-wal") < database.LOG_LIMIT + 300_000
+    assert set(writable) == {False}
+    assert store._db.execute("PRAGMA wal_autocheckpoint").fetchone() == (0,)
+    assert len(journal.entries()) == 200

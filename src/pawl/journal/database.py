@@ -3,12 +3,20 @@
 import os
 import sqlite3
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from pawl.core.errors import JournalError
 
 BUSY_TIMEOUT = 30.0
+LOG_LIMIT = 4 * 1024 * 1024  # Bytes of write-ahead log, past which it is moved into the file.
+SETTINGS = f"""
+    PRAGMA synchronous = NORMAL;
+    PRAGMA fullfsync = ON;
+    PRAGMA cache_size = -512;  -- The history is in memory already, so a large cache would only hold it twice.
+    PRAGMA wal_autocheckpoint = 0;  -- See `checkpoint_if_due`.
+    PRAGMA journal_size_limit = {LOG_LIMIT};
+"""
 NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "9p", "afs", "ceph", "lustre", "gpfs", "fuse.sshfs", "fuse.gluster")
 
 # Format N is what the first N of these make.
@@ -34,14 +42,26 @@ def connect(path: Path) -> sqlite3.Connection:
         os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
     db = sqlite3.connect(path, timeout=BUSY_TIMEOUT, isolation_level=None)
     try:
-        # The history is in memory already, so a large page cache would only hold it twice.
-        db.executescript("PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA cache_size = -512;")
+        db.executescript(SETTINGS)
         if _format(db) != len(MIGRATIONS):
             _migrate(db, path)
     except BaseException:
         db.close()
         raise
     return db
+
+
+def checkpoint_if_due(db: sqlite3.Connection, path: Path) -> None:
+    """Moves a long log into the file, while nobody can write.
+
+    Before SQLite 3.51.3, a checkpoint that begins just as another process commits can corrupt the file
+    (https://sqlite.org/wal.html#walresetbug), and SQLite's automatic ones let others commit.
+    """
+    with suppress(OSError, sqlite3.Error):  # There is no log, or no room. What it holds is safe where it is.
+        if os.path.getsize(f"{path}-wal") > LOG_LIMIT:
+            with closing(connect(path)) as mover, db:
+                db.execute("BEGIN IMMEDIATE")
+                mover.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def _format(db: sqlite3.Connection) -> int:
@@ -84,8 +104,10 @@ def _file_system(path: Path) -> str:
     except OSError:
         return ""
     real = path.resolve()
-    holding = [(len(point), kind) for _, point, kind, *_ in mounts if real.is_relative_to(point)]
-    return max(holding, default=(0, ""))[1]
+    kinds = {
+        Path(point.replace("\\040", " ")): kind for _, point, kind, *_ in mounts
+    }  # A later mount covers an earlier.
+    return next((kinds[folder] for folder in real.parents if folder in kinds), "")
 
 
 def explain(error: sqlite3.Error | OSError, path: Path) -> JournalError:

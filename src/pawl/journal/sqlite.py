@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pawl.core.entries import Compacted, Entry, Redone, Stopped, Undone
+from pawl.core.entries import Compacted, Entry, Redone, Settled, Stopped, Undone
 from pawl.core.errors import JournalError, SessionNotFound
 from pawl.core.messages import Prompt
 from pawl.journal.codec import decode, encode, new_id
-from pawl.journal.database import connect, explain
+from pawl.journal.database import checkpoint_if_due, connect, explain
 from pawl.journal.lock import Lock
 from pawl.ports import SessionInfo
 
@@ -36,6 +36,7 @@ class SqliteStore:
             number = self._db.execute(insert, row).lastrowid or 0
             for entry in entries:
                 self._insert(number, entry)
+        checkpoint_if_due(self._db, self.path)
         return SqliteJournal(self, id, number, lock)
 
     def open(self, id: str) -> "SqliteJournal":
@@ -99,6 +100,8 @@ class SqliteStore:
                     self._db.execute("PRAGMA synchronous = NORMAL")
         except sqlite3.Error as error:
             raise explain(error, self.path) from None
+        if isinstance(entry, Settled | Stopped):
+            checkpoint_if_due(self._db, self.path)
 
     def _insert(self, session: int, entry: Entry) -> None:
         execute = self._db.execute
