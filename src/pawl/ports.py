@@ -50,6 +50,7 @@ class Output(Value, frozen=True):
     attachments: tuple[Attachment, ...] = ()
     failed: bool = False
     halt: Literal["rejected", "looped"] | None = None  # The run stops after this step, with `text` as the reason.
+    unique: str = ""  # Something in `text` that is new each time, such as an id. The loop guard looks past it.
 
 
 class Shelf(Protocol):
@@ -68,7 +69,7 @@ class Context(Struct, frozen=True):
     key: str = ""
     limit: int = RESULT_BYTES  # Bytes of output that the window has room for. The runtime cuts what is longer.
     unconfined: bool = False
-    progress: Callable[[str], None] = lambda text: None  # Shows the output so far. An interrupt keeps the last one.
+    progress: Callable[[str], object] = lambda text: None  # Shows the output so far. An interrupt keeps the last one.
     record: Callable[[Entry], object] = lambda entry: None
 
 

@@ -7,6 +7,7 @@ import itertools
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 import pawl
 from pawl import Answer, Failure, Limits, Prompt, Retrying, SessionBusy, StepFinish, Usage, tool
@@ -321,3 +322,40 @@ async def test_nothing_else_begins_while_an_undo_restores_files(agent, tmp_path)
 def test_a_plain_function_is_not_taken_for_a_tool(agent):
     with pytest.raises(pawl.ConfigError, match=r"'prompts' is not a tool.*@pawl\.tool"):
         agent(ScriptedModel(), prompts)
+
+
+async def test_a_prompt_that_comes_as_the_run_ends_is_answered_in_that_run(agent):
+    class Late(pawl.Feature):
+        async def before_stop(self, transcript):
+            if len(model.requests) == 1:
+                self.session.steer("And this.")
+            return pawl.Stop("done", transcript.history[-1].reply.text)
+
+    model = ScriptedModel(says("One."), says("Two."))
+    async with agent(model, features=[Late]).session() as session:
+        stops = [event.text async for event in session.send("Go.") if isinstance(event, pawl.Stopped)]
+    assert (stops, prompts(model.requests[-1])) == (["Two."], ["Go.", "And this."])
+
+
+async def test_a_prompt_that_comes_during_a_compaction_is_answered(agent):
+    async with agent(ScriptedModel(says("One."), says("Two."))).session() as session:
+        await session.run("Go.")
+        session.listen(lambda event: isinstance(event, pawl.Compacted) and session.steer("And this."))
+        assert (await session.compact()).text == "Two."
+
+
+async def test_undo_hands_back_what_was_still_queued(agent):
+    async with agent(ScriptedModel(says("One."))).session() as session:
+        await session.run("Go.")
+        session.steer("Then this.")
+        assert [prompt.text for prompt in (await session.undo()).unsent] == ["Then this."]
+        assert not session.transcript.facts.queue
+
+
+async def test_a_config_that_was_given_holds_for_a_session_of_another_folder(agent, tmp_path):
+    async with agent(ScriptedModel(says("One."))).session() as session:
+        await session.run("Go.")
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    other = agent(ScriptedModel(), directory=elsewhere, config=replace(session.project.config, snapshot=False))
+    async with other.session(session.id) as session:
+        assert (session.project.directory, session.snapshots) == (tmp_path, None)

@@ -70,7 +70,7 @@ class Agent:
             trace=trace,
             features=features,
         )
-        self._store = store
+        self._config, self._store = config, store
 
     @asynccontextmanager
     async def session(
@@ -106,4 +106,4 @@ class Agent:
         directory = Path(store.info(id).directory) if id else self.project.directory
         if directory == self.project.directory or not directory.is_dir():
             return self.project
-        return Project(directory, self.project.env)
+        return Project(directory, self.project.env, self._config)

@@ -2,10 +2,14 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+
+from pawl.app.config import AgentConfig
+from pawl.core.messages import Step
+from pawl.core.transcript import Transcript
 
 ROLE = """\
 You are pawl, a software engineer working in the user's project through tools.
@@ -25,18 +29,32 @@ did not see."""
 MAX_LISTED = 50
 
 
-def system_prompt(role: str, directory: Path, root: Path, sections: Iterable[str]) -> str:
+def system_prompt(directory: Path, root: Path, sections: Iterable[str]) -> str:
     system = os.uname()
     facts = [
         f"Working directory: {directory}",
         _repository(root),
-        f"System: {system.sysname} {system.machine}. Date: {day(time.time())}.",
+        f"System: {system.sysname} {system.machine}. Date: {_day(time.time())}.",
         f"Top level: {_listing(directory)}",
     ]
-    return "\n\n".join(filter(None, [role, "\n".join(facts), *sections]))
+    return "\n\n".join(filter(None, [ROLE, "\n".join(facts), *sections]))
 
 
-def day(moment: float) -> str:
+def news(transcript: Transcript, agent: AgentConfig) -> Iterator[str]:
+    """What has changed since the model last heard: the agent, and the date."""
+    if (last := transcript.facts.agent) != agent.name:
+        ended = f"You are no longer the `{last}` agent, and its limits and instructions are void. " if last else ""
+        if last or agent.prompt:
+            yield f"{ended}You are now the `{agent.name}` agent."
+        if agent.prompt:
+            yield agent.prompt
+    if transcript.history:
+        newest, today = transcript.history[-1], _day(time.time())
+        if _day((newest.reply if isinstance(newest, Step) else newest).time) != today:
+            yield f"The date is now {today}."
+
+
+def _day(moment: float) -> str:
     return time.strftime("%Y-%m-%d", time.localtime(moment))
 
 

@@ -1,7 +1,6 @@
 """A session with its real parts: the project's files, shell, rules and models."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, closing, suppress
 
@@ -12,11 +11,11 @@ from pawl.app.features import features_for
 from pawl.app.features.head_start import HeadStart
 from pawl.app.folders import output_folder
 from pawl.app.options import Options
-from pawl.app.prompt import ROLE, day, system_prompt
+from pawl.app.prompt import news, system_prompt
 from pawl.app.toolset import tools_for
 from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError
-from pawl.core.messages import Prompt, Step
+from pawl.core.messages import Prompt
 from pawl.core.verdict import Tolerance
 from pawl.models.http import connections
 from pawl.ports import Journal, Model, Store
@@ -115,19 +114,13 @@ class AgentSession(Session):
         project = self.project
         files = (f"Instructions from {path}:\n{text}" for path, text in instructions(project.config, project.directory))
         sections = (section for feature in self.features for section in feature.sections())
-        return system_prompt(ROLE, project.directory, project.root, [*files, *sections, self.options.instructions])
+        return system_prompt(project.directory, project.root, [*files, *sections, self.options.instructions])
 
     def _prepared(self, prompt: str | Prompt) -> Prompt:
         """Adds the news. It travels with a prompt, and so outlasts compaction as the prompt does."""
-        prompt, transcript, news = super()._prepared(prompt), self.transcript, []
-        if (last := transcript.facts.agent) != self.agent.name:
-            ended = f"You are no longer the `{last}` agent, and its limits and instructions are void. " if last else ""
-            news += [f"{ended}You are now the `{self.agent.name}` agent."] * bool(last or self.agent.prompt)
-            news.append(self.agent.prompt or "")
-        for newest in transcript.history[-1:]:
-            if day((newest.reply if isinstance(newest, Step) else newest).time) != day(time.time()):
-                news.append(f"The date is now {day(time.time())}.")
-        return replace(prompt, agent=self.agent.name, context="\n\n".join(filter(None, [*news, prompt.context])))
+        prompt = super()._prepared(prompt)
+        context = "\n\n".join(filter(None, [*news(self.transcript, self.agent), prompt.context]))
+        return replace(prompt, agent=self.agent.name, context=context)
 
 
 @asynccontextmanager

@@ -23,11 +23,11 @@ def snapshot_folder() -> Path:
 
 
 def latest(store: Store, directory: Path) -> str:
-    newest = store.sessions(str(directory), limit=50)
+    if not (newest := store.sessions(str(directory), limit=50)):
+        remedy = "`pawl session list --all` shows those elsewhere."
+        raise SessionNotFound(f"There is no session in {directory} yet. {remedy}")
     # One that has had no prompt is an idle conversation, or was killed as it began.
-    for info in [*(info for info in newest if info.updated > info.created), *newest]:
-        return info.id
-    raise SessionNotFound(f"There is no session in {directory} yet. `pawl session list --all` shows those elsewhere.")
+    return next((info.id for info in newest if info.updated > info.created), newest[0].id)
 
 
 def family(store: Store, id: str) -> list[str]:
@@ -56,9 +56,8 @@ def delete(store: Store, id: str) -> None:
 
     members = family(store, id)
     store.delete(id)
-    if folders := {
-        name for member in members for name in (member, *_origins(member)) if (output_folder() / name).exists()
-    }:
+    names = {name for member in members for name in (member, *_origins(member))}
+    if folders := {name for name in names if (output_folder() / name).exists()}:
         forks = (path.parent.name for path in output_folder().glob(f"*/{ORIGINS}"))
         borrowed = {origin for fork in forks if _is_stored(store, fork) for origin in _origins(fork)}
         for name in folders - borrowed:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from pawl.core.errors import ConfigError
 from pawl.ports import Tool
 from pawl.tools.bash import Bash
 from pawl.tools.edit import Edit
@@ -20,30 +21,36 @@ if TYPE_CHECKING:
 
 # Tools whose permission has another name than they do.
 PERMISSIONS = {"write": "edit", "apply_patch": "edit", "job": "bash"}
+OCCASIONAL = ("apply_patch", "question", "skill", "task")  # Built-in tools that are made only where they are of use.
 
 
 def tools_for(session: "AgentSession") -> list[Tool]:
     """The user's own tools come last, and so replace built-in ones of the same name."""
-    tools = [*(tool for tool in _built_in(session) if wanted(session, tool.spec.name)), *session.options.tools]
+    built_in = {tool.spec.name: tool for tool in _built_in(session)}
+    if unknown := set(session.options.builtin_tools or ()).difference(built_in, OCCASIONAL):
+        names = ", ".join(sorted({*built_in, *OCCASIONAL}))
+        raise ConfigError(f"There is no built-in tool `{min(unknown)}`. `builtin_tools` is a list of: {names}.")
+    tools = [*(tool for name, tool in built_in.items() if wanted(session, name)), *session.options.tools]
     for feature in session.features:
         tools = feature.tools(tools)
     return [tool for tool in tools if session.guard.offers(PERMISSIONS.get(tool.spec.name, tool.spec.name))]
 
 
 def wanted(session: "AgentSession", name: str) -> bool:
-    return session.options.builtin_tools is None or name in session.options.builtin_tools
+    """Unless the caller has named the tools, a model gets all, but only the editing tools that it was trained on."""
+    if (named := session.options.builtin_tools) is not None:
+        return name in named
+    return name not in (("edit", "write") if _trained_on_patches(session.model.name) else ("apply_patch",))
 
 
 def _built_in(session: "AgentSession") -> Iterator[Tool]:
     project, files = session.project, session.files
     search = Search(project.directory, project.root, lambda path: session.guard.closes(path))
-    yield from (Read(files), Grep(search), Glob(search))
-    if _trained_on_patches(session.model.name):
+    yield from (Read(files), Grep(search), Glob(search), Edit(files), Write(files))
+    if wanted(session, "apply_patch"):
         from pawl.tools.apply_patch import ApplyPatch
 
         yield ApplyPatch(files)
-    else:
-        yield from (Edit(files), Write(files))
     yield from (Bash(session.shell), Job(session.shell), WebFetch(session.guard.judge), TodoWrite())
     if session.options.asker:
         from pawl.tools.question import AskUser

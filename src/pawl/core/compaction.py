@@ -29,7 +29,12 @@ The user's messages are kept word for word. One that is followed by an answer is
 ARCHIVED = "The user's oldest messages still hold. They are in:"
 
 # Shares of the room that the brief leaves.
-TAIL, UNSEEN_STEP, PROMPTS, SUMMARY, FILE_LIST, CLEARED = 0.4, 0.5, 0.15, 0.1, 0.05, 0.55
+TAIL = 0.4  # The newest steps, which stay whole.
+UNSEEN_STEP = 0.5  # The last step, whose results the model has yet to see.
+PROMPTS = 0.15
+SUMMARY = 0.1
+FILE_LIST = 0.05
+CLEARED = 0.55  # A history that is no larger once its old output is cleared needs no more cutting.
 
 
 def result_limit(transcript: Transcript, window: Window) -> int:
@@ -96,11 +101,11 @@ class Plan:
                 turns.append([message])
             elif turns and isinstance(message, Step) and _is_answer(message):
                 turns[-1][1:] = [_gist(message)]
-        current = not any(isinstance(message, Prompt) for message in self.tail)
         kept: list[Message] = []
+        if turns and not any(isinstance(message, Prompt) for message in self.tail):
+            kept = turns.pop()  # The task in hand stays, whatever its size.
         budget = self._prompt_room
-        while turns and ((current and not kept) or sum(map(weigh, turns[-1])) <= budget):
-            budget -= 0 if current and not kept else sum(map(weigh, turns[-1]))
+        while turns and (budget := budget - sum(map(weigh, turns[-1]))) >= 0:
             kept[:0] = turns.pop()
         return kept, [message for turn in turns for message in turn]
 
@@ -171,7 +176,8 @@ def render(history: Sequence[Message]) -> str:
             case Note():
                 blocks.append(f"## Note\n{message.text}")
             case Step(reply=reply):
-                blocks += [f"## Assistant\n{reply.text}"] * bool(reply.text)
+                if reply.text:
+                    blocks.append(f"## Assistant\n{reply.text}")
                 for call, result in zip(reply.calls, message.results, strict=True):
                     blocks.append(f"## Call: {call.name} {call.arguments}\n{result.output}")
     return "\n\n".join(blocks)

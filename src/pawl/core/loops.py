@@ -68,7 +68,7 @@ class Trail(Value, frozen=True):
             # It counts as having given its usual result, so that the cycle's next call is caught too.
             step, warned = cycle[0], warned | {step.call for step in cycle}
         else:
-            output = result.output.replace(str(result.details.get("sessionId", "")), "")  # Each task has a new id.
+            output = result.output.replace(result.unique, "")
             seen = "".join([output, *(attachment.data for attachment in result.attachments)])
             waited = result.started is not None and result.time - result.started >= REAL_WAIT
             step = Footprint(mark, _digest(seen.encode()), waited, f"{call.name} {result.title}".strip()[:80])

@@ -80,6 +80,7 @@ class Result(Timed, frozen=True, tag="result"):
     started: float | None = None
     asked: tuple[float, float] | None = None  # From when to when a person was asked about it.
     asked_for: str = ""  # The permission that they were first asked for.
+    unique: str = ""  # Text in `output` that is new each time, such as an id. The loop guard looks past it.
 
 
 class Step(Value, frozen=True, tag="step"):

@@ -49,11 +49,11 @@ class Processor:
     def verdict(self) -> Verdict:
         return decide(self.recorder.transcript, self.real_window, self.tolerance)
 
-    async def process(self, events: AsyncIterable[StreamEvent]) -> Verdict:
+    async def process(self, events: AsyncIterable[StreamEvent], *, gate: Gate | None = None) -> Verdict:
         """Cancel it to interrupt: what was done is kept, and the step is settled before the cancellation goes on."""
         window = self.real_window
         limit = min(result_limit(self.recorder.transcript, window), self.tolerance.result_bytes)
-        calls = Scheduler(self.recorder, self.toolbox, self.gate, self.changes, limit)
+        calls = Scheduler(self.recorder, self.toolbox, gate or self.gate, self.changes, limit)
         attempt = Attempt(self.recorder, calls, window.context)
         try:
             ending = await attempt.consume(events)

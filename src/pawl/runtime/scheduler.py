@@ -216,6 +216,7 @@ class Scheduler:
             started=job.started,
             asked=job.asked,
             asked_for=job.asked_for,
+            unique=output.unique,
             time=time.time(),
         )
         self._move(key, "completed" if outcome == "ok" else "failed", job.title)

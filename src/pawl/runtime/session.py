@@ -37,7 +37,7 @@ class Session:
         self._task: asyncio.Task[Stopped] | None = None
         self._deadline: asyncio.Timeout | None = None
         self._interrupted: Stop | None = None
-        self._restoring = False
+        self._steered = self._restoring = False
 
     @property
     def transcript(self) -> Transcript:
@@ -86,6 +86,7 @@ class Session:
     def steer(self, prompt: str | Prompt, *, follow_up: bool = False) -> None:
         """Queues a prompt for the next step or, as a follow-up, for when the turn is done."""
         self._recorder.record(Queued(self._prepared(prompt), follow_up))
+        self._steered = True
 
     def withdraw(self) -> list[Prompt]:
         """Takes back the prompts that are still queued."""
@@ -117,11 +118,7 @@ class Session:
             yield StepFinish()
 
         async def work(loop: Loop) -> Stop:
-            gate, self.processor.gate = self.processor.gate, Gate()
-            try:
-                await self.processor.process(events())
-            finally:
-                self.processor.gate = gate
+            await self.processor.process(events(), gate=Gate())
             if not then:
                 return Stop("done")
             if not self.transcript.facts.run.halt:
@@ -184,16 +181,16 @@ class Session:
                 recorder.record(Queued(prepared))
             else:
                 recorder.record(waiting.pop())
-        self.loop, self._interrupted = loop, None
+        self.loop, self._interrupted, self._steered = loop, None, False
         self._task = asyncio.create_task(self._conduct(work, loop, waiting))
         return self._task
 
     async def _conduct(self, work: Work, loop: Loop, waiting: list[Prompt]) -> Stopped:
+        began = asyncio.get_running_loop().time()
         try:
-            try:
-                stop = await self._in_time(work, loop, waiting)
-            finally:
-                await self.processor.changes.flush()
+            stop = await self._in_time(work, loop, waiting, began)
+            while stop.reason == "done" and self._has_late_prompt():
+                stop = await self._in_time(Loop.run, loop, [], began)
             return self._recorder.record(Stopped(stop.reason, stop.text))
         except PawlError as error:
             return self._give_up("error", str(error))
@@ -206,10 +203,15 @@ class Session:
             self._give_up("interrupted")
             raise
 
-    async def _in_time(self, work: Work, loop: Loop, waiting: list[Prompt]) -> Stop:
+    def _has_late_prompt(self) -> bool:
+        """One came after the last verdict, or during work that asks for none, such as a compaction."""
+        return self._steered and not self._interrupted and bool(self.transcript.facts.queue)
+
+    async def _in_time(self, work: Work, loop: Loop, waiting: list[Prompt], began: float) -> Stop:
         """An interrupt is the time limit, brought forward."""
         seconds = self.rig.limits.seconds
-        deadline = asyncio.timeout(0 if self._interrupted else seconds)
+        limit = None if seconds is None else began + seconds
+        deadline = asyncio.timeout_at(0 if self._interrupted else limit)
         try:
             async with deadline as self._deadline:
                 return await loop.admit(waiting) or await work(loop)
@@ -219,6 +221,7 @@ class Session:
             return self._interrupted or Stop("max_time", f"The limit of {seconds:g} s was reached.")
         finally:
             self._deadline = None
+            await self.processor.changes.flush()
 
     def _give_up(self, reason: StopReason, cause: str = "") -> Stopped:
         """Listeners hear of the stop even when the journal can take no more."""

@@ -1,5 +1,7 @@
 """Takes a turn back, or brings it back: its files first, so that a crash in between is mended by doing it again."""
 
+from collections.abc import Iterable
+
 from pawl.core.entries import Changed, Entry, FileChange, Redone, Undone
 from pawl.core.errors import PawlError
 from pawl.core.messages import Prompt
@@ -13,11 +15,12 @@ UNCERTAIN = "it changed around a crash, so the change may be yours (`--all` take
 
 
 class Reverted(Value, frozen=True):
-    """The turn's prompt, the files that were restored, and those that were left alone, each with the reason."""
+    """What an undo or a redo did with one turn."""
 
     prompt: Prompt
-    files: tuple[str, ...]
-    left: dict[str, str]
+    files: tuple[str, ...]  # Restored.
+    left: dict[str, str]  # Files that were left alone, each with the reason.
+    unsent: tuple[Prompt, ...]  # They were queued to follow the conversation as it was, so they are handed back.
 
 
 class Diff(Value, frozen=True):
@@ -37,17 +40,18 @@ def _skipped_in(entries: list[Entry]) -> list[str]:
     return list(dict.fromkeys(path for entry in entries if isinstance(entry, Changed) for path in entry.skipped))
 
 
-def _changes_in(entries: list[Entry]) -> list[FileChange]:
+def _changes_in(entries: Iterable[Entry]) -> list[FileChange]:
     return [change for entry in entries if isinstance(entry, Changed) for change in entry.files]
 
 
 async def undo(recorder: Recorder, journal: Journal, snapshots: Snapshots | None, uncertain: bool) -> Reverted:
     if not (turn := Turns(journal.entries()).newest()):
         raise PawlError("There is nothing to undo in this session.")
-    doubted = [entry for entry in turn if isinstance(entry, Changed) and not entry.certain and not uncertain]
-    changes = _changes_in([entry for entry in turn if not (isinstance(entry, Changed) and entry in doubted)])
+    writes = [entry for entry in turn if isinstance(entry, Changed)]
+    changes = _changes_in(write for write in writes if write.certain or uncertain)
+    doubted = _changes_in(write for write in writes if not write.certain and not uncertain)
     restored = await snapshots.restore(changes[::-1]) if snapshots else Restored()
-    left = dict.fromkeys((change.path for change in _changes_in([*doubted])), UNCERTAIN)
+    left = {change.path: UNCERTAIN for change in doubted}
     return _conclude(recorder, journal, Undone(), turn, restored, left)
 
 
@@ -62,7 +66,9 @@ async def redo(recorder: Recorder, journal: Journal, snapshots: Snapshots | None
 def _conclude(
     recorder: Recorder, journal: Journal, entry: Entry, turn: list[Entry], restored: Restored, left: dict[str, str]
 ) -> Reverted:
+    unsent = tuple(queued.prompt for queued in recorder.transcript.facts.queue)
     recorder.record(entry, durable=True)
     recorder.transcript = replay(journal.entries())
     prompt = next(prompt for prompt in turn if isinstance(prompt, Prompt))
-    return Reverted(prompt, restored.files, {**dict.fromkeys(_skipped_in(turn), NO_COPY), **restored.left, **left})
+    left = dict.fromkeys(_skipped_in(turn), NO_COPY) | restored.left | left
+    return Reverted(prompt, restored.files, left, unsent)

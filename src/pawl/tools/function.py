@@ -3,12 +3,15 @@
 import asyncio
 import contextvars
 import inspect
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints, overload
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from pawl.core.calls import Effect
 from pawl.core.permissions import Need
@@ -17,6 +20,7 @@ from pawl.tools.base import TypedTool
 
 P = ParamSpec("P")
 R = TypeVar("R")
+NAME = "[a-zA-Z0-9_-]{1,64}"
 
 
 class FunctionTool(TypedTool[Any], Generic[P, R]):
@@ -25,6 +29,11 @@ class FunctionTool(TypedTool[Any], Generic[P, R]):
     def __init__(self, function: Callable[P, R], name: str | None, read_only: bool, timeout: float | None) -> None:
         self._function, self._read_only, self._timeout = function, read_only, timeout
         self.name = name or function.__name__
+        if not re.fullmatch(NAME, self.name):
+            remedy = "Give one of up to 64 ASCII letters, digits, `_` and `-`, with `tool(name=...)`."
+            raise TypeError(f"Providers refuse the tool name `{self.name}`. {remedy}")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f"The tool `{self.name}` must return its result, not yield it. See `Context.progress`.")
         hints = get_type_hints(function, include_extras=True)
         self._wants_context = [name for name, hint in hints.items() if hint is Context and name != "return"]
         fields = []
@@ -35,6 +44,11 @@ class FunctionTool(TypedTool[Any], Generic[P, R]):
                 default = msgspec.NODEFAULT if each.default is each.empty else each.default
                 fields.append((each.name, hints.get(each.name, Any), default))
         self.arguments = msgspec.defstruct("Arguments", fields, kw_only=True, forbid_unknown_fields=True)
+        try:
+            self.spec  # noqa: B018 - Made now, so that a wrong type is reported where the tool is defined.
+        except TypeError as error:
+            remedy = "Use JSON's types, enums, dataclasses, TypedDicts or msgspec structs."
+            raise TypeError(f"A parameter of the tool `{self.name}` has no schema ({error}). {remedy}") from None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         return self._function(*args, **kwargs)
@@ -50,13 +64,13 @@ class FunctionTool(TypedTool[Any], Generic[P, R]):
         return Intent(effect, shown[:200], needs, timeout=self._timeout, preview=lambda: shown)
 
     async def run(self, args: Any, context: Context) -> Output:
-        function: Callable[..., Any] = self._function
-        arguments = msgspec.structs.asdict(args) | dict.fromkeys(self._wants_context, context)
         try:
-            if inspect.iscoroutinefunction(function):
-                result = await function(**arguments)
+            if inspect.iscoroutinefunction(self._function):
+                result = self._call(args, context)
             else:
-                result = await in_thread(lambda: function(**arguments))
+                result = await in_thread(partial(self._call, args, _for_a_thread(context)))
+            if inspect.isawaitable(result):  # Also from a plain function: a decorator may have wrapped an async one.
+                result = await result
         except SystemExit as leaving:  # As when the function wraps a command's `main`.
             return Output(f"The tool exited with {leaving.code!r}.", failed=bool(leaving.code))
         if isinstance(result, Output):
@@ -64,6 +78,16 @@ class FunctionTool(TypedTool[Any], Generic[P, R]):
         if result is None:
             return Output("Done.")
         return Output(result if isinstance(result, str) else msgspec.json.encode(result, enc_hook=str).decode())
+
+    def _call(self, args: Any, context: Context) -> Any:
+        function: Callable[..., Any] = self._function
+        return function(**asdict(args), **dict.fromkeys(self._wants_context, context))
+
+
+def _for_a_thread(context: Context) -> Context:
+    """Listeners and the journal belong to the event loop."""
+    soon = asyncio.get_running_loop().call_soon_threadsafe
+    return replace(context, progress=partial(soon, context.progress), record=partial(soon, context.record))
 
 
 async def in_thread(work: Callable[[], Any]) -> Any:

@@ -22,7 +22,6 @@ class Subagents(Feature):
 
     def __init__(self, session: "AgentSession") -> None:
         super().__init__(session)
-        self.gate = session.processor.gate  # The processor has another while it runs a call that the user gave.
         self.siblings: Children | None = None  # In a child: its parent's children.
 
     @cached_property

@@ -46,7 +46,8 @@ def untangled(writes: list[Write]) -> list[Changed]:
     kept: dict[int, list[FileChange]] = defaultdict(list)
     for seen in sightings.values():
         for write, change in map(_joined, _tangles(seen)):
-            kept[id(write)] += [change] * (change.before != change.after)
+            if change.before != change.after:
+                kept[id(write)].append(change)
     return [replace(write.changed, files=tuple(kept[id(write)])) for write in writes]
 
 

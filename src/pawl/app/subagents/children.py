@@ -56,7 +56,7 @@ class Children:
         errand.progress = context.progress
         stopped = await self.run(errand)
         details, halt = {"sessionId": errand.id, "parentSessionId": parent.id}, HALTING.get(stopped.reason)
-        return Output(errand.report(stopped), details, failed=stopped.reason != "done", halt=halt)
+        return Output(errand.report(stopped), details, failed=stopped.reason != "done", halt=halt, unique=errand.id)
 
     async def run(self, errand: Errand) -> Stopped:
         """Cancelling this interrupts the child, and waits until it has been closed."""
@@ -84,7 +84,7 @@ class Children:
         child.guard.rules = [*project.config.rules, *self._agent_rules(agent), *kept_back, *parent.options.rules]
         child.guard.read_only, child.guard.remembered = child.agent.read_only, parent.guard.remembered
         child.shell.confinement = project.confinement(child.agent)
-        gate, parents = child.processor.gate, self._feature.gate
+        gate, parents = child.processor.gate, parent.processor.gate
         gate.asking, gate.auto = parents.asking, parents.auto
 
     def _agent_rules(self, agent: AgentConfig) -> list[Rule]:
@@ -143,7 +143,7 @@ class Children:
 
     def _options(self, errand: Errand) -> Options:
         """The parent's time limit needs no share: it interrupts the children."""
-        parent, assignment, approver = self.parent, errand.assignment, self._feature.gate.approver
+        parent, assignment, approver = self.parent, errand.assignment, self.parent.processor.gate.approver
         choosers = (self._command(assignment), parent.project.agent(assignment.subagent_type))
         chooser = next((chooser for chooser in choosers if chooser and chooser.model), None)
         return replace(

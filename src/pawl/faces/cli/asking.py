@@ -28,9 +28,8 @@ class TerminalApprover:
         err(printable(f"\n{who}{question.tool} needs the permission `{ruling.permission}`. {ruling.reason}"), "yellow")
         err("\n".join(f"  {line}" for line in printable(question.detail).split("\n")), None)
         always = printable(f", [a]lways ({', '.join(ruling.always)})") if ruling.always else ""
-        match (
-            line := (await self._read(f"Allow it? [y]es{always}, [n]o, or say what to do instead: ")).strip()
-        ).lower():
+        line = (await self._read(f"Allow it? [y]es{always}, [n]o, or say what to do instead: ")).strip()
+        match line.lower():
             case "y" | "yes":
                 return Answer("once")
             case "a" | "always":

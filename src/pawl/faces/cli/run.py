@@ -85,7 +85,7 @@ async def _carry_out(
             stack.enter_context(json_answers(session, read_schema(folder / flags.schema)))
         with stdin.forwarding(session.steer, partial(outbox.err, colour="yellow")) if silent_pipe else nullcontext():
             stopped = await _turn(session, flags.command, prompt, [folder / file.expanduser() for file in flags.files])
-        while stopped.reason == "done" and session.transcript.facts.queue:  # It came at the last moment.
+        if stopped.reason == "done" and session.transcript.facts.queue:  # The pipe's last words, as it was closed.
             stopped = await session.run()
     if stopped.reason != "done":
         outbox.err(f"To go on: pawl run --session {session.id}")

@@ -93,5 +93,7 @@ def _report(verb: str, reverted: Reverted) -> None:
         click.echo(printable(f"  {describe.reverted(path):8}  {os.path.relpath(path)}"))
     for path, reason in reverted.left.items():
         click.secho(printable(f"  left      {os.path.relpath(path)}: {reason}"), fg="yellow")
+    for prompt in reverted.unsent:
+        click.echo(printable(f"This message was still queued, and will not be sent:\n{prompt.text}"))
     if reverted.left:
         raise click.exceptions.Exit(1)
