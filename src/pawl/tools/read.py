@@ -13,7 +13,7 @@ from pawl.tools.base import TypedTool
 from pawl.workspace.attachments import attach, media_type
 from pawl.workspace.files import Files
 from pawl.workspace.pages import FOOTER, Pager, fitting
-from pawl.workspace.text import BLOCK, printable
+from pawl.workspace.text import BLOCK, encodable
 
 LINES = 2_000
 
@@ -62,7 +62,7 @@ class Read(TypedTool[ReadArgs]):
 
 def _entries(folder: str) -> list[str]:
     with os.scandir(folder) as entries:
-        return sorted(printable(entry.name) + "/" * os.path.isdir(entry) for entry in entries)
+        return sorted(encodable(entry.name) + "/" * os.path.isdir(entry) for entry in entries)
 
 
 def _listing(entries: list[str], first: int, lines: int, room: int) -> Output:

@@ -6,7 +6,7 @@ from io import BytesIO
 
 from pawl.core.errors import ToolFailure
 from pawl.core.parts import Attachment
-from pawl.workspace.text import printable
+from pawl.workspace.text import encodable
 
 MAX_SIDE = 2_000
 MAX_IMAGE_BYTES = 3_750_000  # 5 MB of base64.
@@ -31,7 +31,7 @@ def attach(path: str | os.PathLike[str]) -> Attachment | None:
     """None if it is no image or PDF. A large image is scaled down. Raises `ToolFailure` and `OSError`."""
     if not os.path.isfile(path):
         return None
-    name = printable(os.path.basename(path))
+    name = encodable(os.path.basename(path))
     with open(path, "rb") as file:
         if not (mime := media_type(data := file.read(12))):
             return None

@@ -7,7 +7,7 @@ from itertools import accumulate
 
 from msgspec import Struct
 
-from pawl.workspace.text import Splice, lines_of, printable
+from pawl.workspace.text import Splice, encodable, lines_of
 
 CONTEXT = 3
 
@@ -102,7 +102,7 @@ class Diff:
             if not rows:
                 break
             parts += hunk.header(len(rows)), *rows
-        return printable("".join(parts))
+        return encodable("".join(parts))
 
 
 def _regions(text: str, splices: Sequence[Splice]) -> Iterator[tuple[int, int, list[Splice]]]:

@@ -7,7 +7,7 @@ from itertools import accumulate, islice, pairwise
 from pawl.core.errors import ToolFailure
 from pawl.workspace.diffs import differences, rewrite
 from pawl.workspace.indentation import indenter
-from pawl.workspace.text import Document, Splice, clip, lines_of, printable
+from pawl.workspace.text import Document, Splice, clip, encodable, lines_of
 
 MAX_REPLACEMENTS = 100_000
 _SHOWN_PLACES = 4
@@ -163,5 +163,5 @@ def excerpts(text: str, starts: Sequence[int], height: int) -> str:
         first = max(text.rfind("\n", 0, max(line_start - 1, 0)) + 1, start - 120)
         lines = text[first : first + room].removesuffix("\n").split("\n")[: height + 1 + (first < line_start)]
         rows = (f"{number}|{line[:300]}" for number, line in enumerate(lines, text.count("\n", 0, first) + 1))
-        shown.append(clip(printable("\n".join(rows)), room))
+        shown.append(clip(encodable("\n".join(rows)), room))
     return "\n--\n".join(shown)

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from pawl.core.errors import ToolFailure
 from pawl.core.window import size
-from pawl.workspace.text import BLOCK, Decoder, clip, printable, unix
+from pawl.workspace.text import BLOCK, Decoder, clip, encodable, unix
 
 FOOTER = 160  # Bytes kept free for saying how to go on.
 _COUNTED_BYTES = 8_000_000  # A larger file is not read to its end just to count its lines.
@@ -33,7 +33,7 @@ class Pager:
             if line == 1:
                 return "[The file is empty.]", False
             raise ToolFailure(f"{self._name} has only {self._line - 1} lines. Use a smaller offset.")
-        window = printable(unix(self._text[: room + 2]))
+        window = encodable(unix(self._text[: room + 2]))
         available = window.removesuffix("\n").split("\n", lines)
         rows = [f"{number}|{text}" for number, text in enumerate(available[:lines], line)]
         whole = fitting(rows, room)

@@ -4,7 +4,7 @@ import os
 from itertools import islice
 
 from pawl.core.errors import ToolFailure
-from pawl.workspace.text import printable
+from pawl.workspace.text import encodable
 
 
 def locate(path: str, directory: str) -> str:
@@ -20,7 +20,7 @@ def within(path: str, folder: str) -> bool:
 
 def shown(path: str, folder: str) -> str:
     """Relative to the folder if it is inside it."""
-    return printable(path[len(folder) :].lstrip("/") or "." if within(path, folder) else path)
+    return encodable(path[len(folder) :].lstrip("/") or "." if within(path, folder) else path)
 
 
 def not_found(path: str, directory: str) -> ToolFailure:

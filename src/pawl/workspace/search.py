@@ -14,7 +14,7 @@ from pawl.core.errors import ToolFailure
 from pawl.core.places import SECRET_NAMES
 from pawl.workspace import paths
 from pawl.workspace.globs import ANY_NAME, Glob
-from pawl.workspace.text import encoding_of, printable
+from pawl.workspace.text import encodable, encoding_of
 
 if TYPE_CHECKING:
     from pawl.workspace.finders import Scope
@@ -186,6 +186,6 @@ def _around(line: bytes, at: int) -> tuple[str, int]:
     encoding = encoding_of(line)
     text = line.decode(encoding, "surrogateescape").removeprefix("\ufeff")
     if len(text) <= _WIDTH:
-        return printable(text), 0
+        return encodable(text), 0
     start = max(len(line[:at].decode(encoding, "surrogateescape")) - _BEFORE, 0)
-    return printable(text[start : start + _WIDTH]), start + 1
+    return encodable(text[start : start + _WIDTH]), start + 1

@@ -160,11 +160,11 @@ def lines_of(text: str) -> list[str]:
     return [line + "\n" for line in whole] + ([rest] if rest else [])
 
 
-def printable(text: str) -> str:
+def encodable(text: str) -> str:
     """Without the lone surrogates that stand for undecodable bytes, which JSON cannot carry."""
     return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def clip(text: str, size: int) -> str:
-    """The start of printable text, in at most `size` bytes."""
+    """The start of encodable text, in at most `size` bytes."""
     return text[:size].encode()[:size].decode(errors="ignore")

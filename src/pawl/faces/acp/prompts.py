@@ -15,7 +15,7 @@ from pawl.core.errors import PawlError
 from pawl.core.messages import Prompt
 from pawl.core.parts import Attachment
 from pawl.links.attachments import attachment_of
-from pawl.workspace.text import printable
+from pawl.workspace.text import encodable
 
 Block = (
     s.TextContentBlock
@@ -69,7 +69,7 @@ def _mention(session: AgentSession, uri: str) -> str:
 
 
 def _attachment(data: str, uri: str) -> Attachment:
-    name = printable(os.path.basename(_path(uri))[-100:].strip(".\0")) or "attachment"
+    name = encodable(os.path.basename(_path(uri))[-100:].strip(".\0")) or "attachment"
     try:
         if attachment := attachment_of(b64decode(data), name):
             return attachment

@@ -10,7 +10,7 @@ from pawl.core.errors import ToolFailure
 from pawl.links.lsp.problems import Report
 from pawl.links.lsp.rpc import Peer
 from pawl.links.lsp.table import language_of
-from pawl.workspace.text import Document, printable
+from pawl.workspace.text import Document, encodable
 
 MAX_BYTES = 2**20
 
@@ -45,5 +45,5 @@ class OpenFile:
     def _read(self) -> str | None:
         with suppress(OSError, ToolFailure):
             if os.path.isfile(self.path) and os.path.getsize(self.path) <= MAX_BYTES:
-                return printable(Document(self.path, Path(self.path).read_bytes()).text)
+                return encodable(Document(self.path, Path(self.path).read_bytes()).text)
         return None

@@ -16,7 +16,7 @@ from pawl.links.lsp.documents import OpenFile
 from pawl.links.lsp.problems import Diagnostic, Report
 from pawl.links.lsp.rpc import Peer
 from pawl.links.toolchain import Program, Toolchain
-from pawl.workspace.text import printable
+from pawl.workspace.text import encodable
 
 FIRST_SECONDS = 6.0  # To start, and to judge its first file.
 SECONDS = 3.0
@@ -183,7 +183,7 @@ class LanguageServer:
 
     @property
     def _folders(self) -> list[dict[str, str]]:
-        return [{"uri": self._root.as_uri(), "name": printable(self._root.name)}]
+        return [{"uri": self._root.as_uri(), "name": encodable(self._root.name)}]
 
 
 def _section(settings: Any, name: str | None) -> Any:

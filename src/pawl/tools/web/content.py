@@ -11,7 +11,7 @@ from pawl.core.errors import ToolFailure
 from pawl.ports import Output
 from pawl.tools.webfetch import Format
 from pawl.workspace.attachments import attach, media_type
-from pawl.workspace.text import Document, printable
+from pawl.workspace.text import Document, encodable
 
 HTML = ("text/html", "application/xhtml+xml")
 ERROR_CHARACTERS = 1_000
@@ -50,7 +50,7 @@ def _text(response: Response, form: Format) -> str:
     opening = response.body[:1024].lstrip().lower()
     is_html = header.get_content_type() in HTML if response.type else opening.startswith((b"<!doctype html", b"<html"))
     meta = re.search(_META, response.body[:4096]) if is_html else None
-    text = printable(_decoded(response, header.get_content_charset() or (meta[1].decode().lower() if meta else "")))
+    text = encodable(_decoded(response, header.get_content_charset() or (meta[1].decode().lower() if meta else "")))
     return _converted(text, form, response.url) if is_html and form != "html" else text
 
 
