@@ -13,7 +13,7 @@ import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from pawl.faces.report.figures import table
+from pawl.faces.formatting import table
 from pawl.journal.postgres import Database
 from tests.batch.yard import Yard, until
 from tests.fleet.cluster import Fleet, Servers, chaos

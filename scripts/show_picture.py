@@ -23,9 +23,9 @@ from pawl.core.parts import Usage
 from pawl.core.permissions import Answer, Question
 from pawl.core.stream import StepFinish, StreamEvent
 from pawl.core.window import Window
+from pawl.faces.report.building import build_report
+from pawl.faces.report.contents import Report
 from pawl.faces.report.page import page
-from pawl.faces.report.story import Story
-from pawl.faces.report.telling import tell
 from pawl.ports import Request
 from pawl.testing import ScriptedModel, calls, fails, says
 
@@ -90,15 +90,15 @@ async def approve(question: Question) -> Answer:
     return Answer("reject", "There is no such helper. Run the tests.") if question.tool == "grep" else Answer("once")
 
 
-async def session_in(folder: Path) -> Story:
+async def session_in(folder: Path) -> Report:
     for name, text in FILES.items():
         (folder / name).write_text(text)
     model = Model(*REPLIES, window=Window(40_000, 4_000), name="anthropic/claude-sonnet-4-5")
     with closing(sessions.open_store()) as store:
         agent = Agent(model, directory=folder, store=store, permission={"edit": "ask"}, approver=approve)
         await agent.run("A 7% discount comes out one cent short. Find out why, and fix it.")
-        story = await tell(store, store.sessions()[0], agent.project)
-    return replace(story, directory="~/shop")
+        report = await build_report(store, store.sessions()[0], agent.project)
+    return replace(report, directory="~/shop")
 
 
 def main() -> None:

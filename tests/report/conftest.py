@@ -5,7 +5,7 @@ import pytest
 from pawl.app import sessions
 from pawl.app.agent import Agent
 from pawl.app.wiring import Project
-from pawl.faces.report.telling import tell
+from pawl.faces.report.building import build_report
 from pawl.testing import ScriptedModel
 
 MODEL = "anthropic/claude-sonnet-4-5"
@@ -21,9 +21,9 @@ class Desk:
         model = ScriptedModel(*replies, name=MODEL, **model or {})
         return Agent(model, directory=self.folder, store=self.store, **options)
 
-    async def story(self, id=None):
+    async def report(self, id=None):
         info = self.store.info(id or sessions.latest(self.store, self.folder))
-        return await tell(self.store, info, Project(self.folder))
+        return await build_report(self.store, info, Project(self.folder))
 
     def keep(self, *entries, **about):
         journal = self.store.create(about.pop("directory", str(self.folder)), entries=entries, **about)

@@ -13,7 +13,9 @@ from pawl.testing import calls, says
 
 pytestmark = pytest.mark.clients
 
-HOSTILE = "</script></style></title><!--\"'><img src=x onerror=alert(1)><script>alert(2)</script>${x}$story\u202e\0\x1b"
+HOSTILE = (
+    "</script></style></title><!--\"'><img src=x onerror=alert(1)><script>alert(2)</script>$x$report\u202e\0\x1b"
+)
 SHOWN = "<img src=x onerror=alert(1)>"
 
 
@@ -79,7 +81,7 @@ async def test_hostile_text_in_every_field_stays_text(desk, view):
 async def test_a_click_shows_a_shell_calls_diff_in_light_and_dark_and_the_policy_holds(desk, view):
     name = "<img src=x onerror=alert(1)>"
     await desk.agent(calls("bash", command=f"echo '{name}' > '{name}'"), says("Done."), auto=True).run("Go")
-    tab = await view((await desk.story()).id)
+    tab = await view((await desk.report()).id)
     await tab.locator(".row.call").click()
     await expect(tab.locator("#details pre .added")).to_have_text(f"+{name}")
     await expect(tab.locator("#details h3").first).to_contain_text(name)

@@ -1,10 +1,13 @@
 import asyncio
 import itertools
+from pathlib import Path
 
 import pytest
+from click import unstyle
 
 from pawl.app import sessions
 from pawl.app.account import Account
+from pawl.app.config import store_key
 from pawl.core import entries as e
 from pawl.core.messages import Prompt, Reply, Result
 from pawl.core.parts import Call, Failure, Usage
@@ -46,9 +49,9 @@ async def test_the_verdicts_read_from_the_journal_are_those_that_the_loop_obeyed
     read = [line.verdict for line in Account(desk.store.entries(session.id)).lines if line.verdict]
     assert read == obeyed
     assert name not in ("full", "overflow") or ("compact", name) in read
-    story = await desk.story()
-    assert all(row.why for row in story.rows if row.verdict)
-    assert sum(story.shares.values()) == pytest.approx(story.seconds, abs=0.001)
+    report = await desk.report()
+    assert all(row.why for row in report.rows if row.verdict)
+    assert sum(report.shares.values()) == pytest.approx(report.seconds, abs=0.001)
 
 
 async def test_time_is_shared_out_once_and_the_users_absence_is_not_counted(desk):
@@ -70,9 +73,9 @@ async def test_time_is_shared_out_once_and_the_users_absence_is_not_counted(desk
         e.Stopped("interrupted", "The process ended during this run.", time=9 * day),
         e.Undone(time=10 * day),
     )
-    story = await desk.story()
-    assert (story.seconds, story.shares) == (41, {"person": 20, "model": 10, "retry": 4, "tools": 6, "other": 1})
-    text = "\n".join(listing(story, 120))
+    report = await desk.report()
+    assert (report.seconds, report.shares) == (41, {"person": 20, "model": 10, "retry": 4, "tools": 6, "other": 1})
+    text = "\n".join(listing(report, 120))
     assert all(words in text for words in ("you took 20.0 s", "retry after 4.0 s", "More (undone)", "process ended"))
 
 
@@ -105,31 +108,49 @@ async def test_the_listing_has_each_step_and_one_step_has_its_diffs(desk, pawl, 
     assert "There is no session" in pawl("show", "ses_none", code=1).stderr
 
 
+@pytest.mark.parametrize("broken", ["pawl.json", "~/.config/pawl/pawl.json"])
+async def test_a_broken_config_stops_no_report_and_stored_keys_stay_hidden(desk, pawl, broken):
+    key = "sk-stored-0123456789abcdef"
+    await desk.agent(calls("bash", command=f"echo {key[:9]}''{key[9:]} > .key"), says("Done."), auto=True).run("Go")
+    store_key("openai", key)
+    pawl.write(Path(broken).expanduser(), "{ oops")
+    shown = pawl("show", "--step", "1")
+    assert "+[key hidden]" in shown.stdout and "pawl.json" in shown.stderr
+    assert "1 session, 1 prompt, 2 steps" in pawl("stats").stdout
+
+
+@pytest.mark.parametrize("width", [50, 60, 70, 80])
+async def test_the_steps_fit_a_narrow_terminal(desk, width):
+    await desk.agent(says("Words. " * 40) + calls("bash", command=f"exit 3 # {'long ' * 40}"), says("Done.")).run("Go")
+    steps = unstyle("\n".join(listing(await desk.report(), width))).split("\n\n")[1]
+    assert max(map(len, steps.split("\n"))) <= width and "→ bash exit 3" in steps and "(exit code 3)" in steps
+
+
 async def test_a_session_at_work_is_read_with_its_subagents(desk):
     task = calls("task", description="Dig", prompt="Dig here", subagent_type="general")
     waits = calls("bash", command="touch begun; until [ -e go ]; do sleep 0.01; done")
     async with desk.agent(task, READ, waits, says("Dug."), says("Done."), auto=True).session() as session:
         run = session.start("Delegate")
         await desk.until((desk.folder / "begun").exists)
-        story = await desk.story()
-        assert [(row.label, [call.outcome for call in row.calls]) for row in story.rows if row.label] == [
+        report = await desk.report()
+        assert [(row.label, [call.outcome for call in row.calls]) for row in report.rows if row.label] == [
             ("1", ["unfinished"]),
             ("1.1", ["ok"]),
             ("1.2", ["unfinished"]),
         ]
-        assert story.ending == "unfinished"
+        assert report.ending == "unfinished"
         (desk.folder / "go").touch()
         await run
         fork = sessions.fork(desk.store, session.id)
         fork.close()
         await session.undo()
     for id, undone in ((session.id, True), (fork.id, False)):
-        story = await desk.story(id)
-        steps = [row for row in story.rows if row.label]
+        report = await desk.report(id)
+        steps = [row for row in report.rows if row.label]
         assert [(row.label, row.undone) for row in steps] == list(
             zip(["1", "1.1", "1.2", "1.3", "2"], itertools.repeat(undone))
         )
-        assert story.cost == pytest.approx(sum(row.cost for row in steps))
+        assert report.cost == pytest.approx(sum(row.cost for row in steps))
         assert [file.path for row in steps for call in row.calls for file in call.files].count("begun") == 1
 
 
@@ -150,13 +171,13 @@ async def test_a_subagent_that_goes_on_after_a_crash_does_not_count_the_days_bet
         e.Stopped("done", time=9_003),
         parent=parent,
     )
-    story = await desk.story(parent)
-    assert (story.seconds, [row.label for row in story.rows if row.label]) == (8, ["1", "1.1", "1.2", "2"])
+    report = await desk.report(parent)
+    assert (report.seconds, [row.label for row in report.rows if row.label]) == (8, ["1", "1.1", "1.2", "2"])
 
 
 def test_a_session_with_no_entries_or_no_folder_is_still_shown(desk):
-    story = asyncio.run(desk.story(desk.keep(directory="/no/such/folder")))
-    assert "0 steps" in "\n".join(listing(story, 80))
+    report = asyncio.run(desk.report(desk.keep(directory="/no/such/folder")))
+    assert "0 steps" in "\n".join(listing(report, 80))
 
 
 async def test_a_loop_is_marked_also_when_a_person_let_it_go_on(desk):
@@ -165,11 +186,11 @@ async def test_a_loop_is_marked_also_when_a_person_let_it_go_on(desk):
 
     for approver in (None, approve):
         await desk.agent(*[READ] * 3, says("Done."), approver=approver).run("Go")
-        assert [row.label for row in (await desk.story()).rows if row.mark == "loop"] == ["3"]
+        assert [row.label for row in (await desk.report()).rows if row.mark == "loop"] == ["3"]
 
 
 async def test_a_command_that_changes_very_many_files_has_diffs_of_the_first(desk):
     await desk.agent(calls("bash", command="for n in $(seq 130); do echo > f$n; done"), says("Done."), auto=True).run(
         "Go"
     )
-    assert "100 files +100 -0, and 30 more" in "\n".join(listing(await desk.story(), 120))
+    assert "100 files +100 -0, and 30 more" in "\n".join(listing(await desk.report(), 120))

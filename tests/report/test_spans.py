@@ -88,11 +88,11 @@ async def test_a_run_is_a_tree_of_spans_with_the_accounts_facts_and_none_of_its_
 
     assert (facts(failed)["error.type"], facts(failed)["pawl.verdict.reason"]) == ("transient", "retry")
     assert [span.status.code for span in (failed, missing, found, run)] == [2, 2, 0, 0]
-    story = await desk.story()
-    step = next(row for row in story.rows if row.label == "1")
+    report = await desk.report()
+    step = next(row for row in report.rows if row.label == "1")
     assert (facts(first)["gen_ai.usage.input_tokens"], facts(first)["pawl.cost"]) == (step.tokens.input, step.cost)
-    assert (facts(first)["gen_ai.provider.name"], facts(first)["gen_ai.conversation.id"]) == ("anthropic", story.id)
-    assert facts(run)["pawl.cost"] + facts(child)["pawl.cost"] == pytest.approx(story.cost)
+    assert (facts(first)["gen_ai.provider.name"], facts(first)["gen_ai.conversation.id"]) == ("anthropic", report.id)
+    assert facts(run)["pawl.cost"] + facts(child)["pawl.cost"] == pytest.approx(report.cost)
     assert (facts(last)["pawl.verdict"], facts(run)["pawl.stop"]) == ("stop", "done")
 
 

@@ -32,11 +32,7 @@ class Act(Struct):
 
     @property
     def ran(self) -> tuple[float, float] | None:
-        """From when to when. A call that is still running, or that a crash cut short, ends where it began."""
-        result, intent = self.result, self.intent
-        if intent and (not result or result.started == intent.time):
-            return intent.time, intent.time
-        return (result.started, result.time) if result and result.started else None
+        return run_time(self.intent, self.result)
 
     @property
     def asked(self) -> tuple[float, float] | None:
@@ -56,9 +52,7 @@ class Line(Struct):
 
     @property
     def usage(self) -> Usage | None:
-        """None where no request was paid for."""
-        usage = self.entry.usage if isinstance(self.entry, Reply | e.Compacted) else None
-        return usage if usage and (usage.output or tokens_in(usage)) else None
+        return usage_of(self.entry)
 
 
 class Account:
@@ -110,6 +104,20 @@ class Account:
     def _extend(self, act: Act) -> None:
         if (step := self._undecided) and (span := act.ran or act.asked):
             step.end = max(step.end, span[1])
+
+
+def run_time(intent: e.Started | None, result: Result | None) -> tuple[float, float] | None:
+    """From when to when a call ran. One that is still running, or that a crash cut short, ends where it began."""
+    if intent and (not result or result.started == intent.time):
+        return intent.time, intent.time
+    return (result.started, result.time) if result and result.started else None
+
+
+def usage_of(entry: e.Entry) -> Usage | None:
+    """None where no request was paid for."""
+    if isinstance(entry, (Reply, e.Compacted)) and (entry.usage.output or tokens_in(entry.usage)):
+        return entry.usage
+    return None
 
 
 def tokens_in(usage: Usage) -> int:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
 from operator import attrgetter
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -39,14 +38,6 @@ def total_price(project: Project, model_name: str, usages: Iterable[Usage]) -> f
         if (each := price(project, model_name, mean)) is not None:
             known.append(each * len(band))
     return sum(known) if known else None
-
-
-def project_at(directory: str, otherwise: Project) -> Project:
-    """Whose rates hold for a stored session: its own folder's, if that is still there and its config can be read."""
-    try:
-        return otherwise if directory == str(otherwise.directory) else Project(Path(directory), otherwise.env)
-    except ConfigError:
-        return otherwise
 
 
 @lru_cache(maxsize=64)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pawl.faces.batch.results import Line, Result, ResultsFile
 from pawl.faces.batch.tasks import Task
 from pawl.faces.cli.outbox import Outbox
-from pawl.faces.report.figures import dollars, duration, plural
+from pawl.faces.formatting import dollars, duration, plural
 from pawl.faces.text import one_line
 
 CLEAR = "\r\x1b[K"

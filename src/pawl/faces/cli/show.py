@@ -8,14 +8,13 @@ from pathlib import Path
 import click
 
 from pawl.app import sessions
-from pawl.app.pricing import project_at
-from pawl.app.wiring import Project
 from pawl.core.errors import PawlError
 from pawl.faces.cli import options
+from pawl.faces.report.building import build_report
+from pawl.faces.report.contents import Report
 from pawl.faces.report.listing import in_full, listing
 from pawl.faces.report.page import page
-from pawl.faces.report.story import Story
-from pawl.faces.report.telling import tell
+from pawl.faces.report.settings import project_at
 from pawl.faces.text import printable
 
 
@@ -40,23 +39,23 @@ def show(
     """
     if step and html:
         ctx.fail("The page has every step in full, so --step does not go with --html.")
-    here = Project(directory)
     with closing(sessions.open_store()) as store:
-        info = store.info(id or session or sessions.latest(store, here.directory))
-        story = asyncio.run(tell(store, info, project_at(info.directory, here)))
+        info = store.info(id or session or sessions.latest(store, directory.resolve()))
+        project = project_at(info.directory, lambda text: click.secho(printable(text), fg="yellow", err=True))
+        report = asyncio.run(build_report(store, info, project))
     width = shutil.get_terminal_size((120, 0)).columns
     if html:
-        _write(story, html)
+        _write(report, html)
     elif not step:
-        click.echo("\n".join(listing(story, width)))
-    elif row := next((row for row in story.rows if row.label == step), None):
+        click.echo("\n".join(listing(report, width)))
+    elif row := next((row for row in report.rows if row.label == step), None):
         click.echo("\n".join(in_full(row, width)))
     else:
         raise PawlError(f"This session has no step {step}. `pawl show {info.id}` lists those that it has.")
 
 
-def _write(story: Story, path: str) -> None:
-    text = page(story)
+def _write(report: Report, path: str) -> None:
+    text = page(report)
     try:
         with click.open_file(path, "w", encoding="utf-8") as file:
             file.write(text)

@@ -11,9 +11,8 @@ import msgspec
 
 from pawl.app import sessions
 from pawl.app.folders import project_root
-from pawl.app.wiring import Project
 from pawl.faces.cli.numbers import POSITIVE, Number
-from pawl.faces.report.figures import count, dollars, duration, percent, plural, table
+from pawl.faces.formatting import count, dollars, duration, percent, plural, table
 from pawl.faces.report.stats import Spending, Stats, add_up
 from pawl.faces.text import one_line, printable
 
@@ -39,12 +38,11 @@ def stats(days: float | None, folder: str | None, models: int | None, tools: int
     """Add up tokens and cost, by model and by tool, over the stored sessions of every folder."""
     under = None if folder is None else project_root(Path(folder).resolve())
     with closing(sessions.open_store()) as store:
-        found = add_up(store, Project(Path()), since=time.time() - days * 86_400 if days else 0.0, under=under)
+        found = add_up(store, _warn, since=time.time() - days * 86_400 if days else 0.0, under=under)
     for id in found.unreadable:
-        click.secho(printable(f"Session {id} cannot be read, and is left out."), fg="yellow", err=True)
+        _warn(f"Session {id} cannot be read, and is left out.")
     if unpriced := [name for name, model in found.models.items() if model.cost is None]:
-        remedy = "Set the model's `cost` in the config to count it."
-        click.secho(one_line(f"No price is known for {', '.join(unpriced)}. {remedy}", 1000), fg="yellow", err=True)
+        _warn(f"No price is known for {', '.join(unpriced)}. Set the model's `cost` in the config to count it.")
     found.models, found.tools = dict(islice(found.models.items(), models)), dict(islice(found.tools.items(), tools))
     if form == "json":
         click.echo(msgspec.json.encode(found))
@@ -52,6 +50,10 @@ def stats(days: float | None, folder: str | None, models: int | None, tools: int
         click.echo("\n".join(_tables(found)))
     else:
         click.echo("No session matches." if days or under else "No sessions yet.", err=True)
+
+
+def _warn(text: str) -> None:
+    click.secho(printable(text), fg="yellow", err=True)
 
 
 def _tables(found: Stats) -> Iterator[str]:
@@ -62,7 +64,9 @@ def _tables(found: Stats) -> Iterator[str]:
         yield f"Stops: {', '.join(f'{reason} {number:,}' for reason, number in found.stops.items())}"
     if found.total.cost:
         yield f"Cost: {dollars(found.total.cost)}, or {dollars(found.total.cost / found.sessions)} a session"
-    models = [*found.models.items(), *[("Total", found.total)] * (list(found.models.values()) != [found.total])]
+    models = list(found.models.items())
+    if list(found.models.values()) != [found.total]:
+        models.append(("Total", found.total))
     yield from _table(("Model", "Requests", "In", "Cached", "Out", "Cost"), [_model(*model) for model in models])
     tools = [
         (one_line(name, 60), f"{t.calls:,}", f"{t.failed:,}", duration(t.seconds)) for name, t in found.tools.items()

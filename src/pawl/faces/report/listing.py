@@ -1,4 +1,4 @@
-"""A story in the terminal."""
+"""A report in the terminal."""
 
 import time
 from collections import defaultdict
@@ -6,36 +6,37 @@ from collections.abc import Iterator, Sequence
 
 from click import style
 
+from pawl.faces.formatting import count, dollars, duration, percent, plural
 from pawl.faces.report.clock import Span
-from pawl.faces.report.figures import count, dollars, duration, percent, plural
-from pawl.faces.report.story import REQUESTS, CallRow, Row, Section, Story
+from pawl.faces.report.contents import REQUESTS, CallRow, Report, Row, Section
 from pawl.faces.text import one_line
 
-HEADINGS = ("Step", "Time", "In", "Cached", "Out", "Window", "Cost")
-WIDTHS = (5, 7, 7, 6, 6, 6, 8)
+COLUMNS = {"Step": 5, "Time": 7, "In": 7, "Cached": 6, "Out": 6, "Window": 6, "Cost": 8}  # With their widths.
+NEEDED_WIDTH = {"Cached": 80, "Window": 72, "Out": 64, "In": 52}  # A narrower terminal goes without the column.
 USES = {"model": "model", "tools": "tools", "person": "waiting for you", "retry": "waiting to retry", "other": "other"}
+NOUNS = {"retry": "failed request", "loop": "loop", "compaction": "compaction", "interrupt": "interrupt"}
 COLOURS = {"retry": "yellow", "loop": "red", "compaction": "magenta", "interrupt": "yellow"}
 DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def listing(story: Story, width: int) -> Iterator[str]:
-    started = time.strftime("%Y-%m-%d %H:%M", time.localtime(story.started))
-    yield style(story.title, bold=True)
-    yield style(f"{story.id}  {started}  {story.directory}", dim=True)
+def listing(report: Report, width: int) -> Iterator[str]:
+    started = time.strftime("%Y-%m-%d %H:%M", time.localtime(report.started))
+    yield style(report.title, bold=True)
+    yield style(f"{report.id}  {started}  {report.directory}", dim=True)
     yield ""
-    yield style(f"{_columns(*HEADINGS)}  Verdict", dim=True)
-    for row in story.rows:
+    yield _headings(width)
+    for row in report.rows:
         yield from _row(row, width)
-    if story.ending == "unfinished":
+    if report.ending == "unfinished":
         yield style("The run has not stopped: it is still at work, or its process was ended.", fg="yellow")
     yield ""
-    yield from _totals(story)
+    yield from _totals(report)
 
 
 def in_full(row: Row, width: int) -> Iterator[str]:
     """One step, with all of its text."""
-    yield style(f"{_columns(*HEADINGS)}  Verdict", dim=True)
-    yield _figures(row)
+    yield _headings(width)
+    yield _figures(row, width)
     yield f"\n{row.model}. {row.why}".rstrip()
     yield from _sections(row.sections)
     for call in row.calls:
@@ -54,12 +55,12 @@ def _sections(sections: Sequence[Section]) -> Iterator[str]:
 
 def _row(row: Row, width: int) -> Iterator[str]:
     bars, colour = "│ " * row.depth, COLOURS.get(row.mark or "")
-    margin = f"{_columns('', '')}  {bars}"
+    margin = f"{_columns(width, '', '')}  {bars}"
     room = max(width - len(margin), 30)
     if row.kind == "prompt":
         yield style(f"{margin if bars else ''}> {one_line(row.title, room - 11)}{' (undone)' * row.undone}", bold=True)
     elif row.kind in REQUESTS:
-        yield style(_figures(row), fg=colour, dim=row.undone)
+        yield style(_figures(row, width), fg=colour, dim=row.undone)
         if row.title:
             yield margin + style(one_line(row.title, room), fg=colour, dim=not colour)
     else:
@@ -67,63 +68,95 @@ def _row(row: Row, width: int) -> Iterator[str]:
         yield margin + style(one_line(row.title, 3 * room), fg=colour, dim=not colour)
     for call in row.calls:
         ran = duration(_seconds(call.spans, "tools")) if _has(call.spans, "tools") else ""
-        line = f"{_columns('', ran)}  {bars}{_call(call, room)}"
+        line = f"{_columns(width, '', ran)}  {bars}{_call(call, room)}"
         yield style(line, fg=None if call.outcome == "ok" else "yellow", dim=row.undone)
 
 
-def _figures(row: Row) -> str:
-    tokens, took = row.tokens, duration(sum(span.end - span.start for span in row.spans[:1]))
-    counts = (count(tokens.input), percent(tokens.cached, tokens.input), count(tokens.output)) if tokens else [""] * 3
-    fill, cost = percent(row.context, row.window) if row.context else "", dollars(row.cost) if tokens else ""
-    waited = f" after {duration(wait)}" if (wait := _seconds(row.spans, "retry")) >= 0.05 else ""
-    looping = " (in a loop)" * (row.mark == "loop")
-    return f"{_columns(row.label, took, *counts, fill, cost)}  {row.verdict}{waited}{looping}".rstrip()
+def _headings(width: int) -> str:
+    return style(f"{_columns(width, *COLUMNS)}  Verdict", dim=True)
+
+
+def _figures(row: Row, width: int) -> str:
+    sent = cached = output = cost = ""
+    if tokens := row.tokens:
+        sent, cached, output = count(tokens.input), percent(tokens.cached, tokens.input), count(tokens.output)
+        cost = dollars(row.cost)
+    took = duration(sum(span.end - span.start for span in row.spans[:1]))
+    fill = percent(row.context, row.window) if row.context else ""
+    verdict = row.verdict
+    if (wait := _seconds(row.spans, "retry")) >= 0.05:
+        verdict += f" after {duration(wait)}"
+    if row.mark == "loop":
+        verdict += " (in a loop)"
+    return f"{_columns(width, row.label, took, sent, cached, output, fill, cost)}  {verdict}".rstrip()
 
 
 def _call(call: CallRow, room: int) -> str:
-    notes = [call.remark] if call.outcome == "ok" else [f"{call.outcome}: {call.remark}".removesuffix(": ")]
-    if files := call.files:
-        counts = f"+{sum(file.additions for file in files)} -{sum(file.deletions for file in files)}"
-        names = plural(len(files), "file") if files[1:] else "" if files[0].path == call.title else files[0].path
-        notes.insert(0, f"{names} {counts}".strip() + f", and {call.more_files:,} more" * bool(call.more_files))
+    """Where there is too little room, the title and the notes get half each."""
+    title = f"{'→' if call.outcome in ('ok', 'unfinished') else '✗'} {call.name} {call.title}"
+    if not (notes := "; ".join(filter(None, _notes(call)))):
+        return one_line(title, room)
+    notes = one_line(notes, max(room // 2, room - len(title)) - 3)
+    return f"{one_line(title, room - len(notes) - 3)} ({notes})"
+
+
+def _notes(call: CallRow) -> Iterator[str]:
     if _has(call.spans, "person"):
-        notes.insert(0, f"you took {duration(_seconds(call.spans, 'person'))}")
-    note = one_line("; ".join(filter(None, notes)), room * 2 // 3)
-    sign = "→" if call.outcome in ("ok", "unfinished") else "✗"
-    return one_line(f"{sign} {call.name} {call.title}", room - len(note) - 3) + (f" ({note})" if note else "")
+        yield f"you took {duration(_seconds(call.spans, 'person'))}"
+    if files := call.files:
+        names = plural(len(files), "file") if len(files) > 1 else files[0].path
+        counts = f"+{sum(file.additions for file in files)} -{sum(file.deletions for file in files)}"
+        changed = counts if names == call.title else f"{names} {counts}"
+        yield f"{changed}, and {call.more_files:,} more" if call.more_files else changed
+    if call.outcome == "ok" or call.remark.lower().startswith(call.outcome):
+        yield call.remark
+    else:
+        yield f"{call.outcome}: {call.remark}".removesuffix(": ")
 
 
-def _totals(story: Story) -> Iterator[str]:
-    rows, tokens = story.rows, story.tokens
-    steps, marks = [row for row in rows if row.kind == "step"], [row.mark for row in rows]
-    nouns = {"retry": "failed request", "loop": "loop", "compaction": "compaction", "interrupt": "interrupt"}
-    work = [plural(len(steps), "step"), plural(sum(len(row.calls) for row in steps), "call")]
-    work += [plural(marks.count(mark), noun) for mark, noun in nouns.items() if mark in marks]
-    if subagents := {row.session for row in rows if row.session}:
-        work.append(plural(len(subagents), "subagent"))
-    shares = sorted(story.shares.items(), key=lambda share: -share[1])
-    uses = [
-        f"{USES[use]} {percent(seconds, story.seconds)}" for use, seconds in shares if seconds > story.seconds / 200
-    ]
-    by_tool: dict[str, float] = defaultdict(float)
-    for call in (call for row in steps for call in row.calls):
-        by_tool[call.name] += _seconds(call.spans, "tools")
-    slowest = sorted(by_tool.items(), key=lambda tool: -tool[1])[:5]
+def _totals(report: Report) -> Iterator[str]:
+    tokens = report.tokens
     cached = f" ({percent(tokens.cached, tokens.input)} cached)" if tokens.input else ""
-    unpriced = f"no price is known for {', '.join(story.unpriced)}" if story.unpriced else ""
+    cost = [] if report.cost is None else [dollars(report.cost)]
+    if report.unpriced:
+        cost.append(f"no price is known for {', '.join(report.unpriced)}")
     totals = {
-        "Work": ", ".join(work),
-        "Time": f"{duration(story.seconds)}: {', '.join(uses)}".removesuffix(": "),
-        "Tools": ", ".join(f"{name} {duration(seconds)}" for name, seconds in slowest),
+        "Work": ", ".join(_work(report.rows)),
+        "Time": f"{duration(report.seconds)}: {', '.join(_uses(report))}".removesuffix(": "),
+        "Tools": ", ".join(_slowest_tools(report.rows)),
         "Tokens": f"{count(tokens.input)} in{cached}, {count(tokens.output)} out",
-        "Models": ", ".join(story.models),
-        "Cost": "; ".join(filter(None, ["" if story.cost is None else dollars(story.cost), unpriced])),
+        "Models": ", ".join(report.models),
+        "Cost": "; ".join(cost),
     }
     yield from (f"{style(f'{name:<7}', dim=True)} {text}" for name, text in totals.items() if text)
 
 
-def _columns(label: str, *cells: str) -> str:
-    return " ".join([label.ljust(WIDTHS[0]), *map(str.rjust, cells, WIDTHS[1:])])
+def _work(rows: Sequence[Row]) -> Iterator[str]:
+    steps, marks = [row for row in rows if row.kind == "step"], [row.mark for row in rows]
+    yield plural(len(steps), "step")
+    yield plural(sum(len(row.calls) for row in steps), "call")
+    yield from (plural(marks.count(mark), noun) for mark, noun in NOUNS.items() if mark in marks)
+    if subagents := {row.session for row in rows if row.session}:
+        yield plural(len(subagents), "subagent")
+
+
+def _uses(report: Report) -> Iterator[str]:
+    for use, seconds in sorted(report.shares.items(), key=lambda share: -share[1]):
+        if seconds > report.seconds / 200:  # Less would show as 0%.
+            yield f"{USES[use]} {percent(seconds, report.seconds)}"
+
+
+def _slowest_tools(rows: Sequence[Row]) -> list[str]:
+    by_tool: dict[str, float] = defaultdict(float)
+    for call in (call for row in rows for call in row.calls):
+        by_tool[call.name] += _seconds(call.spans, "tools")
+    return [f"{name} {duration(seconds)}" for name, seconds in sorted(by_tool.items(), key=lambda tool: -tool[1])[:5]]
+
+
+def _columns(width: int, label: str, *cells: str) -> str:
+    columns = zip(cells, list(COLUMNS)[1:], strict=False)
+    shown = (cell.rjust(COLUMNS[name]) for cell, name in columns if width >= NEEDED_WIDTH.get(name, 0))
+    return " ".join([label.ljust(COLUMNS["Step"]), *shown])
 
 
 def _has(spans: Sequence[Span], use: str) -> bool:

@@ -1,4 +1,4 @@
-"""A story as one page, which needs no network and may load nothing."""
+"""A report as one page, which needs no network and may load nothing."""
 
 import gzip
 from base64 import b64encode
@@ -8,20 +8,20 @@ from string import Template
 
 import msgspec
 
-from pawl.faces.report.story import Story
+from pawl.faces.report.contents import Report
 
 SCRIPTS = ("basics.js", "charts.js", "details.js", "steps.js", "main.js")
 
 
-def page(story: Story) -> str:
-    """The story goes in packed, so no text of a session's is ever read as markup. The script sets it as text."""
+def page(report: Report) -> str:
+    """The report goes in packed, so no text of a session's is ever read as markup. The script sets it as text."""
     style, script = _asset("page.css"), "\n".join(map(_asset, SCRIPTS))
     policy = (
         f"default-src 'none'; script-src '{_digest(script)}'; style-src '{_digest(style)}'; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
-    packed = b64encode(gzip.compress(msgspec.json.encode(story), compresslevel=4, mtime=0)).decode()
-    return Template(_asset("page.html")).substitute(policy=policy, style=style, script=script, story=packed)
+    packed = b64encode(gzip.compress(msgspec.json.encode(report), compresslevel=4, mtime=0)).decode()
+    return Template(_asset("page.html")).substitute(policy=policy, style=style, script=script, report=packed)
 
 
 def _asset(name: str) -> str:

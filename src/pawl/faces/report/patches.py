@@ -25,12 +25,17 @@ async def patches(project: Project, acts: Iterable[Act]) -> dict[FileChange, Fil
     for diff in await ProjectSnapshots(project.root, snapshot_folder()).diff(numbered) if numbered else ():
         change = distinct[int(diff.path)]
         name = change.path.removeprefix(os.path.join(project.directory, ""))
-        found[change] = replace(diff, path=name, patch=mask(_hunks(diff.patch)))
+        found[change] = replace(diff, path=name, patch=mask(_fitted(hunks_of(diff.patch))))
     return found
 
 
-def _hunks(patch: str) -> str:
+def hunks_of(patch: str) -> str:
+    """Without Git's heading. Where there are none, words that say why."""
     head, at, hunks = patch.partition("\n@@")
     if at:
-        return f"@@{hunks}" if len(hunks) <= LONGEST_PATCH else "Too long to show. `pawl diff --all` prints it."
+        return f"@@{hunks}"
     return "A binary file." if "\nBinary files " in head else head.partition("\n")[2]
+
+
+def _fitted(hunks: str) -> str:
+    return hunks if len(hunks) <= LONGEST_PATCH else "Too long to show. `pawl diff --all` prints it."

@@ -14,10 +14,10 @@ from pawl.core.messages import Note, Prompt, Reply
 from pawl.core.parts import Attachment, ProviderCall, ProviderResult, Reasoning
 from pawl.faces import describe
 from pawl.faces.report.clock import Clock, call_spans, request_spans
+from pawl.faces.report.contents import REQUESTS, CallRow, Kind, Mark, Row, Section, Tokens
 from pawl.faces.report.family import Placed
 from pawl.faces.report.patches import MOST_FILES
 from pawl.faces.report.reasons import why
-from pawl.faces.report.story import REQUESTS, CallRow, Kind, Mark, Row, Section, Tokens
 from pawl.faces.text import one_line, printable
 from pawl.ports import FileDiff
 
@@ -25,7 +25,7 @@ LONGEST_TEXT = 60_000  # More than any call's output, so only a huge prompt, arg
 TITLE = 200
 
 
-class Rows:
+class RowWriter:
     def __init__(self, project: Project, clock: Clock, diffs: Mapping[e.FileChange, FileDiff]) -> None:
         self._project, self._clock, self._diffs = project, clock, diffs
 

@@ -1,19 +1,22 @@
 """Many sessions, added up."""
 
 from collections import Counter, defaultdict
-from functools import cache, partial
+from collections.abc import Callable
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from pawl.app.account import Account, Line
-from pawl.app.pricing import project_at, total_price
+from pawl.app.account import run_time, usage_of
+from pawl.app.pricing import total_price
+from pawl.app.sessions import family
 from pawl.app.wiring import Project
-from pawl.core.entries import Compacted, Failed, Stopped
+from pawl.core.entries import Compacted, Entry, Failed, Settled, Started, Stopped, Switched
 from pawl.core.errors import JournalError, SessionNotFound
-from pawl.core.messages import Prompt, Reply
+from pawl.core.messages import Prompt, Reply, Result
 from pawl.core.parts import Usage
+from pawl.faces.report.settings import project_at
 from pawl.ports import SessionInfo, Store
 
 LONGEST_RUN = 7 * 86_400  # A session's `updated` stands still during a run.
@@ -47,98 +50,124 @@ class ToolUse(Struct):
 
 
 class Stats(Struct, rename="camel"):
-    sessions: int
-    subagents: int
-    prompts: int
-    steps: int
-    failed_requests: int
-    compactions: int
-    stops: dict[str, int]
-    total: Spending
-    models: dict[str, Spending]  # The dearest first.
-    tools: dict[str, ToolUse]  # The most used first.
-    unreadable: list[str]
+    sessions: int = 0
+    subagents: int = 0
+    prompts: int = 0
+    steps: int = 0
+    failed_requests: int = 0
+    compactions: int = 0
+    stops: dict[str, int] = {}
+    total: Spending = field(default_factory=lambda: Spending(0.0))
+    models: dict[str, Spending] = {}  # The dearest first.
+    tools: dict[str, ToolUse] = {}  # The most used first.
+    unreadable: list[str] = []
 
 
-def add_up(store: Store, here: Project, *, since: float = 0.0, under: Path | None = None) -> Stats:
-    tally, unreadable = _Tally(here), []
-    sessions = [info for info in store.sessions() if not under or Path(info.directory).is_relative_to(under)]
-    for session in sessions:
-        sessions += store.sessions(parent=session.id)
-        if session.updated < since - LONGEST_RUN:
+def add_up(store: Store, warn: Callable[[str], None], *, since: float = 0.0, under: Path | None = None) -> Stats:
+    tally, unreadable = _Tally(since), []
+    for session in store.sessions():
+        if session.updated < since - LONGEST_RUN or (under and not Path(session.directory).is_relative_to(under)):
             continue
-        try:
-            tally.add(session, [line for line in Account(store.entries(session.id)).lines if line.end >= since])
-        except SessionNotFound:
-            continue  # It was deleted just now.
-        except JournalError:
-            unreadable.append(session.id)
-    return tally.stats(unreadable)
+        for id in family(store, session.id):
+            try:
+                tally.add(session if id == session.id else store.info(id), store.entries(id))
+            except SessionNotFound:
+                continue  # It was deleted just now.
+            except JournalError:
+                unreadable.append(id)
+
+    stats = tally.stats
+    models = _spending(tally.usages, warn)
+    sums = (sum(getattr(model, name) for model in models.values()) for name in ("requests", *COUNTS))
+    stats.total = Spending(_known([model.cost for model in models.values()]) if models else 0.0, *sums)
+    stats.models = dict(sorted(models.items(), key=lambda model: (-(model[1].cost or 0), -model[1].sent)))
+    stats.tools = dict(sorted(tally.tools.items(), key=lambda tool: -tool[1].calls))
+    stats.stops, stats.unreadable = dict(tally.stops.most_common()), unreadable
+    return stats
 
 
 class _Tally:
-    def __init__(self, here: Project) -> None:
-        self._rates_at = cache(partial(_rates_at, here))
+    """Counts straight from the entries: making an `Account` of each session would add half to the time."""
+
+    def __init__(self, since: float) -> None:
+        self._since = since
         self._seen: set[int] = set()
-        self._sessions: Counter[bool] = Counter()  # By whether it is a subagent's, like the prompts.
-        self._prompts: Counter[bool] = Counter()
-        self._kinds: Counter[type] = Counter()
-        self._stops: Counter[str] = Counter()
-        self._usages: dict[str, dict[str, list[Usage]]] = defaultdict(lambda: defaultdict(list))  # By model and folder.
-        self._tools: dict[str, ToolUse] = defaultdict(ToolUse)
+        self.stats = Stats()
+        self.stops: Counter[str] = Counter()
+        self.tools: dict[str, ToolUse] = defaultdict(ToolUse)
+        self.usages: dict[tuple[str, str], list[Usage]] = defaultdict(list)  # By model and folder.
 
-    def add(self, session: SessionInfo, lines: list[Line]) -> None:
-        is_child = session.parent is not None
-        self._sessions[is_child] += bool(lines)
-        # A fork's copies of its original's entries keep their times, and were paid for once.
-        marks = [(type(line.entry), line.start, line.entry.time, line.usage) for line in lines]
-        for line, mark in zip(lines, marks, strict=True):
-            if hash(mark) in self._seen:
+    def add(self, session: SessionInfo, entries: list[Entry]) -> None:
+        if not entries or entries[-1].time < self._since:
+            return
+        if session.parent:
+            self.stats.subagents += 1
+        else:
+            self.stats.sessions += 1
+        model, marks = "", []
+        tools: dict[str, ToolUse] = {}  # By the call's key, like the intents.
+        intents: dict[str, Started] = {}
+        for entry in entries:
+            if type(entry) is Settled:
                 continue
-            self._kinds[type(entry := line.entry)] += 1
-            if usage := mark[-1]:
-                self._usages[line.model][session.directory].append(usage)
-            elif isinstance(entry, Prompt):
-                self._prompts[is_child] += 1
-            elif isinstance(entry, Stopped) and not is_child:
-                self._stops[entry.reason] += 1
-            for act in line.acts:
-                tool, (start, end) = self._tools[act.call.name], act.ran or (0, 0)
-                tool.calls += 1
-                tool.failed += bool(act.result and act.result.outcome != "ok")
-                tool.seconds += end - start
-        self._seen.update(map(hash, marks))
+            if type(entry) is Result:
+                if tool := tools.get(entry.key):
+                    tool.failed += entry.outcome != "ok"
+                    if ran := run_time(intents.get(entry.key), entry):
+                        tool.seconds += ran[1] - ran[0]
+            elif type(entry) is Started:
+                intents[entry.key] = entry
+            elif type(entry) is Switched:
+                model = entry.model
+            elif entry.time >= self._since:
+                # A fork's copies of its original's entries keep their times, and were paid for once.
+                marks.append(mark := hash((type(entry), entry.time, usage := usage_of(entry))))
+                if mark in self._seen:
+                    continue
+                if usage:
+                    self.usages[entry.model if type(entry) is Reply else model, session.directory].append(usage)
+                self._count(entry, tools, is_subagent=bool(session.parent))
+        self._seen.update(marks)
 
-    def stats(self, unreadable: list[str]) -> Stats:
-        models = {model: self._spending(model) for model in self._usages}
-        sums = (sum(getattr(model, name) for model in models.values()) for name in ("requests", *COUNTS))
-        return Stats(
-            sessions=self._sessions[False],
-            subagents=self._sessions[True],
-            prompts=self._prompts[False],
-            steps=self._kinds[Reply],
-            failed_requests=self._kinds[Failed],
-            compactions=self._kinds[Compacted],
-            stops=dict(self._stops.most_common()),
-            total=Spending(_known([model.cost for model in models.values()] or [0.0]), *sums),
-            models=dict(sorted(models.items(), key=lambda model: (-(model[1].cost or 0), -model[1].sent))),
-            tools=dict(sorted(self._tools.items(), key=lambda tool: -tool[1].calls)),
-            unreadable=unreadable,
-        )
-
-    def _spending(self, model: str) -> Spending:
-        by_project: dict[Project, list[Usage]] = defaultdict(list)
-        for directory, usages in self._usages[model].items():
-            by_project[self._rates_at(directory)] += usages
-        cost = _known([total_price(project, model, usages) for project, usages in by_project.items()])
-        every = [usage for usages in by_project.values() for usage in usages]
-        return Spending(cost, len(every), *(sum(map(attrgetter(name), every)) for name in COUNTS))
+    def _count(self, entry: Entry, tools: dict[str, ToolUse], *, is_subagent: bool) -> None:
+        match entry:
+            case Reply():
+                self.stats.steps += 1
+                for call in entry.calls:
+                    tools[call.key] = tool = self.tools[call.name]
+                    tool.calls += 1
+            case Failed():
+                self.stats.failed_requests += 1
+            case Compacted():
+                self.stats.compactions += 1
+            case Prompt() if not is_subagent:
+                self.stats.prompts += 1
+            case Stopped() if not is_subagent:
+                self.stops[entry.reason] += 1
 
 
-def _rates_at(here: Project, directory: str) -> Project:
-    """Most folders set no rates of their own, and their requests can be priced together."""
-    own = project_at(directory, here)
-    return here if own.config.provider == here.config.provider else own
+def _spending(usages: dict[tuple[str, str], list[Usage]], warn: Callable[[str], None]) -> dict[str, Spending]:
+    """By model. Most folders set no rates of their own, so their requests are priced together."""
+    distinct: list[Project] = []
+
+    @cache
+    def rates_at(directory: str) -> Project:
+        project = project_at(directory, warn)
+        for known in distinct:
+            if known.config.provider == project.config.provider:
+                return known
+        distinct.append(project)
+        return project
+
+    by_model: dict[str, dict[Project, list[Usage]]] = defaultdict(lambda: defaultdict(list))
+    for (model, directory), some in usages.items():
+        by_model[model][rates_at(directory)] += some
+    spending = {}
+    for model, by_rates in by_model.items():
+        cost = _known([total_price(project, model, some) for project, some in by_rates.items()])
+        every = [usage for some in by_rates.values() for usage in some]
+        spending[model] = Spending(cost, len(every), *(sum(map(attrgetter(name), every)) for name in COUNTS))
+    return spending
 
 
 def _known(costs: list[float | None]) -> float | None:

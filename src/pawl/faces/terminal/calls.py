@@ -6,7 +6,7 @@ from itertools import islice
 
 from pawl.core.calls import CallState
 from pawl.core.messages import Result
-from pawl.faces.report.figures import duration, plural
+from pawl.faces.formatting import duration, plural
 from pawl.faces.terminal.diffs import diff_rows, tally
 from pawl.faces.terminal.lines import Line, cells, clip, fold, hang, more, plain, wrap
 from pawl.faces.text import one_line

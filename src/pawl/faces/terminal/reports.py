@@ -7,7 +7,7 @@ from pawl.core.errors import PawlError
 from pawl.core.messages import Step
 from pawl.core.window import size, weigh
 from pawl.faces import describe
-from pawl.faces.report.figures import count, percent
+from pawl.faces.formatting import count, percent
 from pawl.faces.terminal import calls
 from pawl.faces.terminal.conversation import Conversation
 from pawl.faces.terminal.diffs import diff_rows, tally

@@ -1,6 +1,6 @@
 """The rows that say how things stand: the status line, and what the agent is doing and has still to hear."""
 
-from pawl.faces.report.figures import dollars, percent
+from pawl.faces.formatting import dollars, percent
 from pawl.faces.terminal.calls import since, spinner
 from pawl.faces.terminal.conversation import Conversation
 from pawl.faces.terminal.lines import Line, cells, plain

@@ -49,10 +49,10 @@ const tally = (files) => [
   el("span.removed", `−${sum(files.map((file) => file.deletions))}`),
 ];
 
-/** The lines of the list: each row of the story, then its calls. */
-function itemsOf(story) {
+/** The lines of the list: each row of the report, then its calls. */
+function itemsOf(report) {
   const items = [];
-  for (const told of story.rows) {
+  for (const told of report.rows) {
     const row = { depth: 0, spans: [], calls: [], sections: [], ...told };
     const add = (part, call, mark) => {
       const start = part.spans[0]?.[1] ?? row.spans[0]?.[2] ?? row.at;

@@ -22,8 +22,8 @@ const fractionAt = (event) => {
 };
 
 /** Time at work, with a lane for each use. Calls that ran at once share their lane, side by side. */
-function timeline(story, items, choose) {
-  const total = story.seconds || 1;
+function timeline(report, items, choose) {
+  const total = report.seconds || 1;
   const spans = items.flatMap((item) => item.spans.map(([use, start, end]) => ({ use, start, end, item })));
   const laneOf = ({ use, item }) =>
     use === "person" || use === "retry" ? "Waiting" : item.row.depth ? "Subagents" : USES[use];
@@ -62,9 +62,9 @@ function timeline(story, items, choose) {
     if (near.length) choose(near.reduce((best, span) => (distance(span) < distance(best) ? span : best)).item);
   };
   const keys = Object.keys(USES)
-    .filter((use) => story.shares[use] > total / 200)
-    .map((use) => el(`span.key.${use}`, `${USES[use]} ${duration(story.shares[use])} · ${percent(story.shares[use], total)}`));
-  const axis = el("div.axis", [0, 1, 2, 3, 4].map((n) => el("span", n ? duration((story.seconds * n) / 4) : "0")));
+    .filter((use) => report.shares[use] > total / 200)
+    .map((use) => el(`span.key.${use}`, `${USES[use]} ${duration(report.shares[use])} · ${percent(report.shares[use], total)}`));
+  const axis = el("div.axis", [0, 1, 2, 3, 4].map((n) => el("span", n ? duration((report.seconds * n) / 4) : "0")));
   const names = el("div.names", lanes.map((lane) => el("div", lane)));
   return {
     node: el("figure", el("figcaption", el("b", "Time at work"), keys), el("div.lanes", names, plot, axis)),
@@ -129,9 +129,9 @@ function windowChart(items, choose) {
 }
 
 /** Tokens stand in for dollars where nothing was charged. */
-function costChart(story, items, choose) {
+function costChart(report, items, choose) {
   const points = items.filter((item) => item.tokens);
-  const [title, amount, show] = story.cost
+  const [title, amount, show] = report.cost
     ? ["Cost", (point) => point.cost ?? 0, dollars]
     : ["Tokens", (point) => point.tokens.input + point.tokens.output, count];
   const amounts = points.map(amount);

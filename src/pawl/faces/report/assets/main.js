@@ -1,4 +1,4 @@
-// Unpacks the story, and joins the parts.
+// Unpacks the report, and joins the parts.
 
 async function unpack(packed) {
   const letters = atob(packed);
@@ -7,21 +7,21 @@ async function unpack(packed) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-function showHeader(story, items) {
-  document.title = `${story.title} · pawl`;
-  const about = [date(story.started), story.models.join(", "), story.directory, story.id];
-  byId("heading").replaceChildren(el("h1", story.title), el("p", about.filter(Boolean).join(" · ")));
-  byId("heading").title = [story.title, ...about].join("\n");
-  const { input, cached, output } = story.tokens;
+function showHeader(report, items) {
+  document.title = `${report.title} · pawl`;
+  const about = [date(report.started), report.models.join(", "), report.directory, report.id];
+  byId("heading").replaceChildren(el("h1", report.title), el("p", about.filter(Boolean).join(" · ")));
+  byId("heading").title = [report.title, ...about].join("\n");
+  const { input, cached, output } = report.tokens;
   const number = (fits) => items.filter(fits).length.toLocaleString("en");
   const totals = {
-    Ending: [el(story.ending === "done" ? "span.added" : "span.tinted.retry", story.ending)],
-    Time: [duration(story.seconds)],
+    Ending: [el(report.ending === "done" ? "span.added" : "span.tinted.retry", report.ending)],
+    Time: [duration(report.seconds)],
     Steps: [number((item) => item.kind === "step")],
     Calls: [number((item) => item.call)],
     "Tokens in": [count(input), el("small", ` ${percent(cached, input)} cached`)],
     Out: [count(output)],
-    Cost: [dollars(story.cost), story.cost != null && story.unpriced.length && el("small", " and some unpriced")],
+    Cost: [dollars(report.cost), report.cost != null && report.unpriced.length && el("small", " and some unpriced")],
   };
   byId("totals").append(...Object.entries(totals).map(([name, value]) => el("div", el("dt", name), el("dd", value))));
   byId("theme").onclick = () => {
@@ -68,13 +68,13 @@ function listenToKeys(steps, clearFilters) {
   };
 }
 
-const story = await unpack(byId("story").textContent);
-const items = itemsOf(story);
+const report = await unpack(byId("report").textContent);
+const items = itemsOf(report);
 const jump = (item) => {
   if (!steps.shown.includes(item)) clearFilters();
   steps.choose(item);
 };
-const charts = [timeline(story, items, jump), windowChart(items, jump), costChart(story, items, jump)];
+const charts = [timeline(report, items, jump), windowChart(items, jump), costChart(report, items, jump)];
 const steps = new Steps(items, {
   onChoose(item) {
     byId("details").replaceChildren(details(item));
@@ -83,7 +83,7 @@ const steps = new Steps(items, {
   onView: (view) => charts.forEach((chart) => chart.follow(view)),
 });
 const clearFilters = showFilters(items, steps);
-showHeader(story, items);
+showHeader(report, items);
 byId("charts").append(...charts.map((chart) => chart.node));
 listenToKeys(steps, clearFilters);
 steps.choose(items[0]);

@@ -1,4 +1,4 @@
-"""One session as a person is told it, in the terminal and on the page. Times are readings of its `Clock`."""
+"""What a report on one session holds, for the terminal and for the page. Times are readings of its `Clock`."""
 
 from typing import Literal
 
@@ -63,7 +63,7 @@ class Row(Value, frozen=True, kw_only=True):
         return [*self.spans, *(span for call in self.calls for span in call.spans)]
 
 
-class Story(Value, frozen=True, kw_only=True):
+class Report(Value, frozen=True, kw_only=True):
     id: str
     title: str
     directory: str

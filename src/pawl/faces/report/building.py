@@ -1,30 +1,29 @@
-"""Works a story out from the journal and the snapshots."""
+"""Builds a session's report from the journal and the snapshots."""
 
 from pawl.app.wiring import Project
 from pawl.core.entries import Redone, Stopped, Undone
 from pawl.faces.report.clock import Clock, shares
-from pawl.faces.report.family import family
+from pawl.faces.report.contents import Report, Tokens
+from pawl.faces.report.family import Placed, family
 from pawl.faces.report.patches import patches
-from pawl.faces.report.rows import Rows
-from pawl.faces.report.story import Story, Tokens
+from pawl.faces.report.rows import RowWriter
 from pawl.faces.text import one_line, printable
 from pawl.ports import SessionInfo, Store
 
 
-async def tell(store: Store, session: SessionInfo, project: Project) -> Story:
+async def build_report(store: Store, session: SessionInfo, project: Project) -> Report:
     lines = family(store, session)
     clock = Clock(lines)
-    words = Rows(project, clock, await patches(project, (act for placed in lines for act in placed.line.acts)))
-    rows = [words.row(placed) for placed in lines if not _is_done(placed.line.entry)]
+    writer = RowWriter(project, clock, await patches(project, (act for placed in lines for act in placed.line.acts)))
+    rows = [writer.row(placed) for placed in lines if not _is_done(placed.line.entry)]
     counts = [row.tokens for row in rows if row.tokens]
     costs = [row.cost for row in rows if row.cost is not None]
-    own = [p.line.entry for p in lines if not p.depth and not isinstance(p.line.entry, Undone | Redone)]
-    return Story(
+    return Report(
         id=printable(session.id),
         title=one_line(session.title, 200),
         directory=printable(session.directory),
         started=rows[0].time if rows else session.created,
-        ending=own[-1].reason if own and isinstance(own[-1], Stopped) else "unfinished",
+        ending=_ending(lines),
         models=list(dict.fromkeys(row.model for row in rows if row.model)),
         rows=rows,
         seconds=clock.total,
@@ -33,6 +32,14 @@ async def tell(store: Store, session: SessionInfo, project: Project) -> Story:
         cost=sum(costs) if costs else None,
         unpriced=sorted({row.model for row in rows if row.tokens and row.cost is None}),
     )
+
+
+def _ending(lines: list[Placed]) -> str:
+    """Why the session's last run stopped."""
+    for placed in reversed(lines):
+        if not placed.depth and not isinstance(entry := placed.line.entry, Undone | Redone):
+            return entry.reason if isinstance(entry, Stopped) else "unfinished"
+    return "unfinished"
 
 
 def _is_done(entry: object) -> bool:

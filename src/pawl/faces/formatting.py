@@ -1,4 +1,4 @@
-"""Figures as people read them."""
+"""How durations, counts, money and tables of them are written."""
 
 from collections.abc import Sequence
 
