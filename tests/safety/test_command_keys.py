@@ -4,6 +4,9 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from gauntlet.script import Call, HttpError, read, shell
+from pawl import Agent
+from pawl.core.permissions import Answer
+from pawl.testing import ScriptedModel, calls
 
 
 def test_a_key_reaches_no_child_request_output_or_stored_file(pawl, home):
@@ -48,3 +51,17 @@ def test_a_key_does_not_follow_a_redirect(pawl):
         assert "redirect" in pawl("run", "Go.", code=1).stderr
         first.shutdown()
     assert pawl.server.turns == []
+
+
+async def test_a_key_is_masked_all_through_a_question(tmp_path):
+    key, questions = "sk-dummy-0123456789abcdef", []
+
+    async def approver(question):
+        questions.append(question)
+        return Answer("reject")
+
+    model = ScriptedModel(calls("bash", command=f"git {key}"))
+    env = {"ANTHROPIC_API_KEY": key}
+    await Agent(model, directory=tmp_path, permission={"bash": "ask"}, approver=approver, env=env).run("Go.")
+    assert "`git [key hidden]` needs approval" in questions[0].ruling.reason
+    assert key not in repr(questions)

@@ -1,6 +1,9 @@
 """What a call needs leave for, what the rules say of it, and what a person is asked."""
 
+from collections.abc import Callable
 from typing import Literal
+
+from msgspec.structs import replace
 
 from pawl.core.parts import Value
 
@@ -29,6 +32,10 @@ class Ruling(Value, frozen=True):
     always: tuple[str, ...] = ()  # The patterns that the answer "always" would allow.
     built_in: bool = False  # pawl's own caution asks, and no rule of the user's.
     unconfined: bool = False  # If it goes ahead, it runs outside the sandbox.
+
+    def masked(self, mask: Callable[[str], str]) -> "Ruling":
+        subjects, always = tuple(map(mask, self.subjects)), tuple(map(mask, self.always))
+        return replace(self, subjects=subjects, reason=mask(self.reason), always=always)
 
 
 class Question(Value, frozen=True):

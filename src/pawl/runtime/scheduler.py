@@ -170,6 +170,7 @@ class Scheduler:
         except Exception as error:
             raise Refusal("error", describe(error)) from None
         mask = self._recorder.mask
+        ruling = ruling.masked(mask)
         question = Question(self._recorder.session, job.call.key, job.call.name, mask(job.title), mask(detail), ruling)
         job.asked_for = job.asked_for or ruling.permission
         since = job.asked[0] if job.asked else time.time()
