@@ -212,6 +212,11 @@ HOME_POWERS = (
 """As `PROJECT_POWERS`, relative to the home folder."""
 
 
+def within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder`, or lies in it. Either may end in a slash."""
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
 def is_secret(name: str) -> bool:
     """Whether a file of this name usually holds credentials."""
     return bool(_any_of(SECRET_NAMES).match(name)) and not _any_of(PUBLIC_NAMES).match(name)

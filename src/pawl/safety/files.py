@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse
 
 from pawl.core import places
+from pawl.core.places import within
 from pawl.core.rules import Rule, matches
 from pawl.realpath import realpath
 from pawl.safety.acts import CHANGES, HOLE, Access, Touch
 from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home
 from pawl.safety.trees import MAX_ENTRIES, files_in
-from pawl.safety.zones import Zones, within
+from pawl.safety.zones import Zones
 
 ELSEWHERE = "other folders"
 _DOING: dict[Access, str] = {"list": "listing", "write": "changing", "move": "moving", "delete": "deleting"}

@@ -6,11 +6,12 @@ from functools import cached_property
 from pathlib import Path
 
 from pawl.core.permissions import Need, Ruling
+from pawl.core.places import within
 from pawl.core.rules import Rule, matches
 from pawl.safety.acts import HOLE, Touch
 from pawl.safety.files import ELSEWHERE, FileJudge
 from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home
-from pawl.safety.zones import Zones, within
+from pawl.safety.zones import Zones
 
 MAX_REASONS = 3
 

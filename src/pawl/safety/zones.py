@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from pawl.core import places
+from pawl.core.places import within
 from pawl.realpath import realpath
 
 Zone = Literal["project", "lent", "shelf", "temporary", "system", "private"]
@@ -89,10 +90,6 @@ class Zones:
 
     def shown(self, path: str) -> str:
         return self.relative(path) if within(path, self.root) else path
-
-
-def within(path: str, folder: str) -> bool:
-    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
 def _prefixes(paths: Iterable[str | Path]) -> tuple[str, ...]:

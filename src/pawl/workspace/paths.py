@@ -4,6 +4,7 @@ import os
 from itertools import islice
 
 from pawl.core.errors import ToolFailure
+from pawl.core.places import within
 from pawl.workspace.text import encodable
 
 
@@ -12,10 +13,6 @@ def locate(path: str, directory: str) -> str:
     if "\0" in path or len(path) > 4096:
         raise ToolFailure("That is no path: it is too long, or has a NUL in it.")
     return os.path.normpath(os.path.join(directory, os.path.expanduser(path)))
-
-
-def within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
 def shown(path: str, folder: str) -> str:

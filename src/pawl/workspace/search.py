@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from pawl.core.errors import ToolFailure
-from pawl.core.places import SECRET_NAMES
+from pawl.core.places import SECRET_NAMES, within
 from pawl.workspace import paths
 from pawl.workspace.globs import ANY_NAME, Glob
 from pawl.workspace.text import encodable, encoding_of
@@ -160,7 +160,7 @@ async def _scope(glob: Glob, root: str) -> "Scope":
     if base.is_file():
         return Scope(str(base.parent), base.name, ignoring=False)
     repository = next((str(each) for each in (base, *base.parents) if os.path.lexists(each / ".git")), None)
-    top = repository or (root if paths.within(str(base), root) else str(base))
+    top = repository or (root if within(str(base), root) else str(base))
     target = os.path.relpath(base, top)
     prefix = "" if target == "." else f"{target}/"
     ignoring = True
