@@ -23,6 +23,10 @@ class Bench:
         self.environment = {name: os.environ[name] for name in ("HOME", "PATH")}
         self.shell = Shell(root, FolderShelf(shelf), self.environment, Confinement(root, kind))
 
+    def sibling(self, **variables):
+        """The shell of another session in the same project."""
+        return Shell(self.root, self.shell.shelf, self.environment | variables, self.shell.confinement)
+
     def confine(self, **changes):
         self.shell.confinement = replace(self.shell.confinement, **changes)
 

@@ -93,7 +93,7 @@ def report(shell: Shell, command: "Command", ending: str, limit: int) -> Output:
     """The output that the model has not seen yet, and then `ending`."""
     output = command.take_output()
     text, path = output.within(limit - NOTES_BYTES, shell.shelf, command.censored)
-    notes = command.sandbox.notes(command.text, text, command.code) if command.sandbox else []
+    notes = command.sandbox.notes(command.text, text, command.code, shell.told_of) if command.sandbox else []
     details: dict[str, Any] = {"output": text[-DETAILS_CHARACTERS:], "exit": command.code, "truncated": bool(path)}
     if path:
         details["outputPath"] = path

@@ -24,7 +24,8 @@ class Sandbox(ABC):
         self.layout = lay_out(confinement, self.root, self.home, environment)
         self.variables: dict[str, str] = {}
         self.secrets: list[str] = []  # The project's files that are kept from commands, as of `wrap`.
-        self._told: list[str] = []
+        self._untracked: list[str] = []  # With those that a rule opens.
+        self._stamp: object = None  # What `outdated` compares.
         if not confinement.read_only and "UV_TOOL_DIR" not in environment:
             # `uvx` must write there, and the user's own folder holds programs that are on PATH.
             self.variables["UV_TOOL_DIR"] = f"{self.home}/.cache/uv-tools"
@@ -59,12 +60,13 @@ class Sandbox(ABC):
         """Removes what commands should not have been able to make, and says so."""
         return []
 
-    def notes(self, command: str, output: str, code: int | None) -> list[str]:
-        """What the model should know of the sandbox's part in a command's outcome."""
+    def notes(self, command: str, output: str, code: int | None, told_of: set[str]) -> list[str]:
+        """What the model should know of the sandbox's part in an outcome. A hidden file is named once a session."""
         notes = [*self.sweep(), *explain_refusal(command, output, code, self.confinement)]
         # A program that loads `.env` skips one that it cannot open, and then fails for want of a variable.
-        if code and self.hides_secrets and self.secrets and self.secrets != self._told:
-            self._told, names = self.secrets, ", ".join(os.path.relpath(path, self.root) for path in self.secrets[:5])
+        if code and self.hides_secrets and not told_of.issuperset(self.secrets):
+            told_of.update(self.secrets)
+            names = ", ".join(os.path.relpath(path, self.root) for path in self.secrets[:5])
             notes.append(
                 f"The sandbox hides {names} from commands. If this one needs that, tell the user that the rule "
                 '`"permission": {"read": {"*.env*": "allow"}}` opens it.'

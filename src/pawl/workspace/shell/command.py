@@ -35,7 +35,7 @@ class Command:
         self.exited: asyncio.Future[None] = self._loop.create_future()
         self.ended: asyncio.Future[None] = self._loop.create_future()
         self._runner, self._release = runner, release
-        self._pipe, self._inlet = os.pipe()
+        self._pipe, self._inlet = os.pipe()  # Both ends stay open until the command has ended.
         os.set_blocking(self._pipe, False)
         self._listen()
         self._loop.add_reader(runner.fileno(), self._hear)
@@ -49,10 +49,7 @@ class Command:
         return "killed" if self.code is None else f"exit code {self.code}"
 
     async def start(self, request: bytes) -> None:
-        try:
-            socket.send_fds(self._runner, [len(request).to_bytes(4)], [self._inlet])
-        finally:
-            os.close(self._inlet)
+        socket.send_fds(self._runner, [len(request).to_bytes(4)], [self._inlet])
         await self._loop.sock_sendall(self._runner, request)
 
     async def stop(self, *, at_once: bool = False) -> None:
@@ -84,22 +81,16 @@ class Command:
             self._loop.add_reader(self._pipe, self._readable)
 
     def _readable(self) -> None:
-        if not self._read(PIPE // 16):
-            self._loop.remove_reader(self._pipe)
-        elif self.background:
+        self._read(PIPE // 16)
+        if self.background:
             self._loop.remove_reader(self._pipe)
             self._loop.call_later(REST, self._listen)
         elif self.on_output:
             self.on_output()
 
-    def _read(self, size: int = PIPE) -> bool:
-        """Returns whether more may come."""
-        try:
-            data = os.read(self._pipe, size)
-        except BlockingIOError:
-            return True
-        self.output.add(data)
-        return bool(data)
+    def _read(self, size: int = PIPE) -> None:
+        with suppress(BlockingIOError):
+            self.output.add(os.read(self._pipe, size))
 
     def _hear(self) -> None:
         try:
@@ -120,6 +111,7 @@ class Command:
         self._loop.remove_reader(self._pipe)
         self._loop.remove_reader(self._runner.fileno())
         os.close(self._pipe)
+        os.close(self._inlet)
         if not free:
             self._runner.close()
         if not self.exited.done():

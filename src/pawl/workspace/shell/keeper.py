@@ -9,12 +9,14 @@ from pawl.core.errors import ToolFailure
 from pawl.workspace.shell.command import Command
 
 START_SECONDS = 30
+MAX_SPARE = 4  # Runners that wait for a command, so that most commands need no fork but their own.
 
 
 class Keeper:
     def __init__(self, argv: list[str], environment: Mapping[str, str]) -> None:
         self.commands: set[Command] = set()
-        self._spare: socket.socket | None = None  # A free runner: most commands need no fork but their own.
+        self._spare: list[socket.socket] = []
+        self._answered = False
         self._line, theirs = _socket_pair()
         with theirs:
             line = theirs.fileno()
@@ -24,10 +26,11 @@ class Keeper:
 
     @property
     def alive(self) -> bool:
-        return self._process.poll() is None and _is_quiet(self._line)
+        return self._answered and self._process.poll() is None and _is_quiet(self._line)
 
     async def ready(self) -> None:
-        said = b""
+        """Waits until it has started, or has taken the socket that it was sent."""
+        said, self._answered = b"", False
         try:
             async with asyncio.timeout(START_SECONDS):
                 while not said.endswith(b"ready\n"):
@@ -36,10 +39,10 @@ class Keeper:
                     said += more
         except TimeoutError:
             raise ToolFailure(_no_start(f"no answer in {START_SECONDS} s")) from None
+        self._answered = True
 
     async def start(self, text: str, request: list[bytes]) -> Command:
-        """`request` is the folder, the program and its arguments."""
-        command = Command(text, self._runner(), self._release)
+        command = Command(text, await self._runner(), self._release)
         self.commands.add(command)
         try:
             await command.start(b"\0".join(request))
@@ -49,12 +52,9 @@ class Keeper:
         return command
 
     async def close(self) -> None:
-        try:
-            await asyncio.gather(*(command.stop(at_once=True) for command in self.commands))
-        finally:
-            self._line.close()
-            if self._spare:
-                self._spare.close()
+        """Its commands have ended, or have been stopped."""
+        for line in (self._line, *self._spare):
+            line.close()
         for turn in range(100):
             if self._process.poll() is not None:
                 return
@@ -62,23 +62,27 @@ class Keeper:
                 self._process.terminate()
             await asyncio.sleep(0.001 * (1 + turn // 2))
 
-    def _runner(self) -> socket.socket:
-        runner, self._spare = self._spare, None
-        if runner and _is_quiet(runner):
-            return runner
-        if runner:
+    async def _runner(self) -> socket.socket:
+        while self._spare:
+            if _is_quiet(runner := self._spare.pop()):
+                return runner
             runner.close()
         runner, theirs = _socket_pair()
         with theirs:
-            socket.send_fds(self._line, [b"+"], [theirs.fileno()])
+            try:
+                socket.send_fds(self._line, [b"+"], [theirs.fileno()])
+                await self.ready()  # macOS may destroy a socket that is closed while it is on its way.
+            except BaseException:
+                runner.close()
+                raise
         return runner
 
     def _release(self, command: Command, runner: socket.socket | None) -> None:
         self.commands.discard(command)
-        if runner and self._spare:
-            runner.close()
+        if runner and len(self._spare) < MAX_SPARE:
+            self._spare.append(runner)
         elif runner:
-            self._spare = runner
+            runner.close()
 
 
 def _socket_pair() -> tuple[socket.socket, socket.socket]:

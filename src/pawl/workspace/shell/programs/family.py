@@ -12,6 +12,7 @@ PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_NAME, PR_SET_CHILD_SUBREAPER = 1, 4, 1
 PATIENCE = 2.0  # For a process that SIGKILL does not end: one of another user's, or one stuck in the kernel.
 
 _libc = ctypes.CDLL(None)
+_environment = dict(os.environb)  # A plain dict is handed to a child far more quickly.
 
 
 def prctl(option: int, value: int | bytes) -> None:
@@ -46,7 +47,7 @@ class Family:
         # An ignored signal stays ignored in a child: Python ignores SIGPIPE, and `nohup` or `&` may have added others.
         ignored = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
         self.child = os.posix_spawnp(
-            argv[0], argv, os.environb, file_actions=streams, setpgroup=0, setsigmask=(), setsigdef=ignored
+            argv[0], argv, _environment, file_actions=streams, setpgroup=0, setsigmask=(), setsigdef=ignored
         )
 
     def wait(self, *descriptors: int) -> bool:

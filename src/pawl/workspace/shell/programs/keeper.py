@@ -1,7 +1,7 @@
-"""Lives in a session's sandbox and starts its commands there, so that the sandbox is built once.
+"""Lives in a sandbox and starts commands there, so that the sandbox is built once.
 
-Its standard streams are one socket to pawl. It says "ready", and then forks a runner for each socket that it is sent.
-A runner has one command at a time, and heads the family of all that the command starts:
+Its standard streams are one socket to pawl. It says "ready". For each socket that it is sent, it forks a runner and
+says "ready" again. A runner has one command at a time, and heads the family of all that the command starts:
 
     pawl:    a length in 4 bytes, with the pipe for the output; then DIRECTORY, PROGRAM, ARGUMENT..., between NULs
     runner:  "CODE\\n" when the program exits; "\\n" when its last descendant has, and the runner is free again
@@ -35,6 +35,7 @@ def main() -> int:
                 family.end(HASTE)
                 return 0
             runners.add(_fork_runner(line))
+            pawl.sendall(b"ready\n")
         family.reap()
         killed = any(code for pid, code in family.exits.items() if pid in runners)
         runners.difference_update(family.exits)
@@ -88,6 +89,7 @@ def _run_one(pawl: _socket.socket, family: Family) -> bool:
         if news := (b"" if code is None else b"%d\n" % code) + (b"" if alive else b"\n"):
             pawl.sendall(news)
         if not alive:
+            family.child = 0  # Another process group may get this number.
             return True
     if pawl.recv(1):
         family.end(GRACE)

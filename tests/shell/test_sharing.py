@@ -1,0 +1,45 @@
+"""Sessions in one project share a keeper, and nothing else."""
+
+import asyncio
+import sys
+
+import pytest
+
+from pawl import Agent
+from pawl.testing import ScriptedModel
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks for processes in /proc")
+
+
+async def bash(session, command):
+    await session.call("Run it.", "bash", {"command": command})
+    return session.transcript.history[-1].results[0].output
+
+
+async def test_a_session_that_closes_ends_only_its_own_jobs(bench):
+    agent = Agent(ScriptedModel(), directory=bench.root, auto=True)
+    async with agent.session() as staying:
+        async with agent.session() as leaving:
+            for session in (leaving, staying):
+                await bash(session, "sleep 600 &")
+            await bench.until(lambda: len(bench.sleepers()) == 2)
+        await bench.until(lambda: len(bench.sleepers()) == 1)
+        assert "hello" in await bash(staying, "echo hello")
+        assert [job.state for job in staying.shell.jobs.list()] == ["running"]
+    await bench.until(lambda: not bench.sleepers())
+    async with agent.session() as later:
+        assert "hello" in await bash(later, "echo hello")
+
+
+async def test_only_equal_environments_share_a_keeper(bench):
+    async def keeper_of(shell):
+        command = await shell.start("read _ _ _ keeper _ < /proc/$PPID/stat; echo $keeper", bench.root)
+        await command.ended
+        return int(command.take_output().last(100))
+
+    twin, other = bench.sibling(), bench.sibling(OTHER="1")
+    try:
+        first, second, third = await asyncio.gather(*map(keeper_of, (bench.shell, twin, other)))
+    finally:
+        await asyncio.gather(twin.close(), other.close())
+    assert first == second != third
