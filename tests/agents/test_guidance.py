@@ -54,6 +54,17 @@ async def test_skills_are_listed_and_loaded_on_demand(agent, write, home):
     assert model.results[2].output.endswith("The skills are: pdf.")
 
 
+async def test_nested_instructions_come_for_each_file_of_a_patch_and_not_for_a_denied_one(agent, write):
+    for folder in "abc":
+        write(f"{folder}/AGENTS.md", f"Rules of {folder}.")
+    files = "".join(f"*** Add File: {name}\n+x\n" for name in ("top.py", "a/x.py", "b/x.py"))
+    patch = calls("apply_patch", patchText=f"*** Begin Patch\n{files}*** End Patch")
+    model = ScriptedModel(patch + calls("read", filePath="c/x.py"), says("Done"))
+    model.name = "openai/gpt-5"
+    await agent(model, permission={"read": {"c/*": "deny"}}).run("Go")
+    assert [line for line in notes(model)[0].splitlines() if "Rules" in line] == ["Rules of a.", "Rules of b."]
+
+
 @pytest.mark.parametrize("touch", [calls("read", filePath="a/b/x.py"), calls("write", filePath="a/b/y.py", content="")])
 async def test_nested_instructions_come_once_and_again_after_an_undo(agent, write, touch):
     for folder in ("", "a/", "a/b/", "c/"):
