@@ -178,7 +178,7 @@ async def test_a_name_that_only_the_proxy_knows(site, fetch, names, monkeypatch)
 
 PRIVATE = """localhost a.localhost LOCALHOST. 127.1 0x7f.0.0.1 2130706433 0177.0.0.1 １２７.０.０.１ 0 10.1.2.3
 192.168.1.1 169.254.1.1 100.64.0.1 224.0.0.1 [::1] [::] [fe80::1] [fd00::1] [fec0::1] [::ffff:10.0.0.1] [::10.0.0.1]
-172.16.0.1 [64:ff9b::10.0.0.1] [2002:a00:1::]"""
+172.16.0.1 [64:ff9b::10.0.0.1] [2002:a00:1::] 192.0.0.192 168.63.129.16 [64:ff9b:1::1]"""
 PUBLIC = "example.com localhost.example.com 93.184.216.34 172.32.0.1 [2606:2800::1] [64:ff9b::93.184.216.34]"
 
 

@@ -1,6 +1,7 @@
 """The `question` tool."""
 
 import asyncio
+from itertools import chain, repeat
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -34,6 +35,6 @@ class AskUser(TypedTool[Args]):
             answers = await self._asker(Enquiry(context.session, context.key, args.questions))
         if answers is None:
             return Output("The user dismissed the question.", halt="rejected")
-        pairs = zip(args.questions, [*answers, *[[]] * len(args.questions)], strict=False)
+        pairs = zip(args.questions, chain(answers, repeat(())), strict=False)
         lines = (f"{query.question}\nThe user's answer: {'; '.join(chosen) or '(none)'}" for query, chosen in pairs)
         return Output("\n\n".join(lines), {"answers": answers})

@@ -43,7 +43,9 @@ class LoadSkill(TypedTool[Args]):
 
     def _load(self, name: str, location: Path) -> str:
         files = list(islice(_beside(location), MAX_FILES + 1))
-        listing = f" It also holds: {', '.join(files[:MAX_FILES])}{', …' * (len(files) > MAX_FILES)}" if files else ""
+        if len(files) > MAX_FILES:
+            files[-1] = "…"
+        listing = f" It also holds: {', '.join(files)}" if files else ""
         return f"{self._body(name).strip()}\n\n[Paths in this skill start from {location.parent}.{listing}]"
 
 

@@ -12,6 +12,9 @@ from pawl.core.errors import ToolFailure
 MAX_URL = 8_000
 PORTS = {"http": 80, "https": 443}
 _NAT64 = ip_network("64:ff9b::/96")
+# Clouds serve a machine's own data from these. Azure's is in a public range, and older releases of Python 3.11 take
+# most of 192.0.0.0/24 for public.
+_INTERNAL = (ip_network("192.0.0.0/24"), ip_network("168.63.129.16/32"))
 _UNESCAPED = "%/:?@!$&'()*+,;=[]"
 
 
@@ -36,10 +39,10 @@ def target_of(url: str, base: str = "") -> Target:
         host, port = _host(parts.hostname or ""), parts.port or PORTS[parts.scheme]
     except ValueError as error:
         raise ToolFailure(f"Cannot fetch {url[:200]}: {error}. Give a URL like https://example.com/page.") from None
-    origin = f"{parts.scheme}://{bracketed(host)}" + f":{port}" * (port != PORTS[parts.scheme])
+    origin = f"{parts.scheme}://{bracketed(host)}" + ("" if port == PORTS[parts.scheme] else f":{port}")
     path = re.sub("(?i)%2e", ".", quote(parts.path, _UNESCAPED))
     query = f"?{quote(parts.query, _UNESCAPED)}" if parts.query else ""
-    if "/." in path:
+    if "/." in path:  # Resolves `.` and `..`. The first dot keeps a path that begins with `//` from naming a host.
         path = urlsplit(urljoin(origin, f"/.{path}")).path
     return Target(f"{origin}{path or '/'}{query}", parts.scheme, host, port)
 
@@ -61,6 +64,8 @@ def is_private(host: str) -> bool:
             return True
         else:
             address = address.ipv4_mapped or address.sixtofour or address
+    if any(address in network for network in _INTERNAL):
+        return True
     return not address.is_global or address.is_multicast or address.is_reserved
 
 
