@@ -7,6 +7,7 @@ import pytest
 from pawl.core.errors import ConfigError
 from pawl.core.messages import Note
 from pawl.core.permissions import Answer
+from pawl.links.hooks.hook import Hook
 from pawl.testing import calls, fails, says
 
 LOG = "cat >> events"
@@ -71,7 +72,15 @@ async def test_matchers(bench, matcher, fits):
 
 
 @pytest.mark.parametrize(
-    "hook", ["echo Because. >&2; exit 2", decides("deny"), prints(decision="block", reason="Because.")]
+    "hook",
+    [
+        "echo Because. >&2; exit 2",
+        decides("deny"),
+        prints(decision="block", reason="Because."),
+        f"{decides('deny')}; exit 1",
+        f"{decides('deny')}; exit 2",
+        f"{prints(decision='approve')}; echo Because. >&2; exit 2",
+    ],
 )
 async def test_a_call_is_blocked_and_the_model_is_told_why(bench, hook):
     bench.configure(hooks={"PreToolUse": on(decides("allow"), hook)})
@@ -187,6 +196,23 @@ async def test_failing_tests_send_the_agent_back_to_work(bench):
     assert [event["stop_hook_active"] for event in events(bench)] == [False, True]
 
 
+async def test_a_stop_hooks_context_sends_the_agent_back_too(bench):
+    bench.configure(hooks={"Stop": on(f"test -e ran || {prints(hookSpecificOutput={'additionalContext': 'More.'})}")})
+    await bench.run(says("Finished."), touch())
+    assert ran(bench) and notes(bench)[0].startswith("More.")
+
+
+async def test_a_hook_with_args_has_no_shell(bench):
+    hooks = [{"command": "touch", "args": [name]} for name in ("${CLAUDE_PROJECT_DIR}/a b", "$HOME")]
+    bench.configure(hooks={"Stop": [{"hooks": hooks}]})
+    await bench.run()
+    assert ran(bench, "a b") and ran(bench, "$HOME")
+
+
+def test_a_hook_has_as_long_as_in_claude_code():
+    assert [Hook(event, "true").seconds for event in ("PreToolUse", "Stop", "UserPromptSubmit")] == [600, 600, 30]
+
+
 def test_a_stop_hook_that_never_passes_ends_the_run_with_a_reason(bench, pawl):
     bench.configure(hooks={"Stop": on("echo 3 failed; exit 2")})
     assert "3 failed" in pawl("run", "Go.", code=3).stderr
@@ -197,7 +223,7 @@ async def test_a_subagent_has_its_own_stop_event_and_no_prompt_event(bench):
     bench.configure(hooks={event: on(LOG) for event in ("UserPromptSubmit", "PreToolUse", "SubagentStop", "Stop")})
     await bench.run(calls("task", description="Look", prompt="Look.", subagent_type="general"), touch())
     seen = [(event["hook_event_name"], event.get("tool_name") or event.get("agent_type")) for event in events(bench)]
-    assert seen[1:] == [("PreToolUse", "Task"), ("PreToolUse", "Bash"), ("SubagentStop", "general"), ("Stop", None)]
+    assert seen[1:] == [("PreToolUse", "Agent"), ("PreToolUse", "Bash"), ("SubagentStop", "general"), ("Stop", None)]
 
 
 async def test_hooks_change_nothing_that_the_model_is_offered(bench):
@@ -215,4 +241,7 @@ async def test_mistakes_in_the_config_are_named(bench):
     assert "Did you mean PreToolUse?" in bench.notices[0] and "Notification" in bench.notices[1]
     bench.configure(hooks={"PreToolUse": on("exit 2", matcher="Edit(")})
     with pytest.raises(ConfigError, match="not a regular expression"):
+        await bench.run()
+    bench.configure(hooks={"PreToolUse": on(decides("allow"), **{"if": "Bash(git status)"})})
+    with pytest.raises(ConfigError, match="has an `if`"):  # Without it, this hook would allow every call.
         await bench.run()

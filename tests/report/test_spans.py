@@ -84,7 +84,8 @@ async def test_a_run_is_a_tree_of_spans_with_the_accounts_facts_and_none_of_its_
     assert len({span.trace_id for span in spans}) == 1
     assert not any(text in body for body in collector.bodies for text in (b"SECRET", b"lantern", b"package.json"))
     known = {value for value in vars(gen_ai_attributes).values() if isinstance(value, str)}
-    assert {name for span in spans for name in facts(span) if name.startswith("gen_ai.")} <= known
+    newer = {name for span in spans for name in facts(span) if name.startswith("gen_ai.")} - known
+    assert newer == {"gen_ai.usage.cache_write.input_tokens"}  # The package still has its old name, `cache_creation`.
 
     assert (facts(failed)["error.type"], facts(failed)["pawl.verdict.reason"]) == ("transient", "retry")
     assert [span.status.code for span in (failed, missing, found, run)] == [2, 2, 0, 0]
@@ -108,10 +109,10 @@ async def test_the_conventions_switch_adds_the_text(desk, collector):
 
 
 def test_the_command_sends_its_spans_before_it_exits_into_its_callers_trace(pawl, collector):
-    pawl.env |= collector.env | {"TRACEPARENT": f"00-{'ab' * 16}-{'cd' * 8}-01"}
+    pawl.env |= collector.env | {"TRACEPARENT": f"00-{'ab' * 16}-{'cd' * 8}-01", "TRACESTATE": "vendor=1"}
     pawl("run", "Hi")
     run, _ = collector.spans
-    assert (run.trace_id.hex(), run.parent_span_id.hex()) == ("ab" * 16, "cd" * 8)
+    assert (run.trace_id.hex(), run.parent_span_id.hex(), run.trace_state) == ("ab" * 16, "cd" * 8, "vendor=1")
 
 
 def test_with_no_endpoint_nothing_is_even_imported(pawl):
@@ -135,6 +136,9 @@ async def test_a_collector_that_never_answers_is_given_up_on(desk, monkeypatch):
         ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, "http/protobuf"),
         ({"OTEL_EXPORTER_OTLP_ENDPOINT": "collector"}, "http://host:port"),
         ({"OTEL_SDK_DISABLED": "true"}, None),
+        ({"OTEL_TRACES_EXPORTER": "None"}, None),
+        ({"OTEL_TRACES_EXPORTER": "zipkin"}, None),
+        ({"OTEL_TRACES_EXPORTER": "console, OTLP"}, ".[otel]"),
     ],
 )
 async def test_what_keeps_spans_from_being_sent_is_said_once(desk, collector, monkeypatch, env, remedy):

@@ -217,9 +217,11 @@ class SandboxConfig(Section, frozen=True):
 
 
 class Hook(Section, frozen=True):
-    """A shell command. `timeout` is in seconds."""
+    """A shell command or, with `args`, a program. `timeout` is in seconds. `if` is known only to be refused."""
 
     command: str
+    args: list[str] | None = None
+    condition: str | None = field(default=None, name="if")
     type: Literal["command"] = "command"
     timeout: Annotated[float, Meta(gt=0)] | None = None
 

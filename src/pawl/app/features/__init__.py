@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pawl.app.features.base import Feature
-from pawl.app.features.links import links_for
 from pawl.app.features.nested import NestedInstructions
 from pawl.app.features.subagents import Subagents
 
@@ -29,4 +28,19 @@ def features_for(session: "AgentSession") -> Iterator[Feature]:
 
         yield Telemetry(session)
     yield from (make(session) for make in session.options.features)
-    yield from links_for(session)
+    if any(server.enabled for server in config.mcp.values()):
+        from pawl.app.features.mcp import Mcp
+
+        yield Mcp(session)
+    if config.formatter is not False:
+        from pawl.app.features.formatters import Formatting
+
+        yield Formatting(session)
+    if config.lsp is not False:  # After the formatters, so that a file is checked as they leave it.
+        from pawl.app.features.diagnostics import Diagnostics
+
+        yield Diagnostics(session)
+    if config.hooks:  # Last, so that hooks see every tool and its whole result.
+        from pawl.app.features.hooks import Hooks
+
+        yield Hooks(session)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from pawl.core.stream import Notice
 from pawl.core.transcript import Transcript
 from pawl.core.verdict import Stop
 from pawl.ports import Tool
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Feature:
-    """Each method does nothing until a subclass gives it work. A feature is also the session's `Advisor`."""
+    """A subclass overrides the methods that it needs. A feature is also one of the session's `Advisor`s."""
 
     outermost = False  # It wraps the tools after every other feature has.
 
@@ -37,3 +38,8 @@ class Feature:
 
     async def close(self) -> None:
         pass
+
+    def warn(self, text: str) -> None:
+        """Tells the user. Keys are hidden, since the text may quote another program."""
+        recorder = self.session.processor.recorder
+        recorder.publish(Notice(recorder.mask(text.strip())))

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from pawl.app.config import Config
+from pawl.app.features.base import Feature
 from pawl.app.features.formatters import toolchain_of
-from pawl.app.features.links import Link
 from pawl.core.entries import Changed
 from pawl.core.events import Event
 from pawl.links.lsp.checking import Checked, Checker, Warming
@@ -28,7 +28,7 @@ def language_servers_in(config: Config) -> list[Program]:
     return configured(SERVERS, changes)
 
 
-class Diagnostics(Link):
+class Diagnostics(Feature):
     def __init__(self, session: "AgentSession") -> None:
         super().__init__(session)
         self._checker = Checker(language_servers_in(session.project.config), toolchain_of(session.project), self.warn)

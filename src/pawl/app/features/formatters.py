@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from pawl.app.config import AgentConfig, Config
-from pawl.app.features.links import Link
+from pawl.app.features.base import Feature
 from pawl.links.formatters import FORMATTERS, Formatted, Formatters
 from pawl.links.toolchain import Program, Toolchain, configured
 from pawl.links.wrapping import EDITORS
@@ -28,7 +28,7 @@ def formatters_in(config: Config) -> list[Program]:
     return configured(FORMATTERS, changes)
 
 
-class Formatting(Link):
+class Formatting(Feature):
     def __init__(self, session: "AgentSession") -> None:
         super().__init__(session)
         self._toolchain = toolchain_of(session.project)

@@ -1,6 +1,5 @@
 """The user's commands run around tools, on each prompt, and when the agent would stop."""
 
-import asyncio
 import os
 import re
 from functools import cached_property
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pawl.app.config import Config
 from pawl.app.config.checking import nearest
-from pawl.app.features.links import Link
+from pawl.app.features.base import Feature
 from pawl.core.entries import Stopped
 from pawl.core.errors import ConfigError, PromptRefused
 from pawl.core.events import Event
@@ -16,7 +15,8 @@ from pawl.core.messages import Prompt, Step
 from pawl.core.transcript import Transcript
 from pawl.core.verdict import Stop
 from pawl.links.hooks.calls import Hooked
-from pawl.links.hooks.runner import EVENTS, Hook, Runner, Said
+from pawl.links.hooks.hook import EVENTS, Hook
+from pawl.links.hooks.runner import ROOT_VARIABLES, Runner
 from pawl.ports import Tool
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ MAX_RETURNS = 5  # How often in one turn a hook can send the agent back to work.
 
 
 def hooks_in(config: Config) -> list[Hook]:
-    """Raises `ConfigError`: a guard that could never match must not pass in silence."""
+    """Raises `ConfigError`: a guard that would not match as it is written must not pass in silence."""
     hooks: list[Hook] = []
     for event, groups in config.hooks.items():
         for group in groups:
@@ -36,7 +36,14 @@ def hooks_in(config: Config) -> list[Hook]:
                 raise ConfigError(
                     f"The matcher {group.matcher!r} in hooks.{event} is not a regular expression: {error}. Correct it."
                 ) from None
-            hooks += (Hook(event, hook.command, group.matcher, hook.timeout) for hook in group.hooks)
+            for hook in group.hooks:
+                if hook.condition:
+                    raise ConfigError(
+                        f"A hook in hooks.{event} has an `if`, which pawl does not support. Remove it, and have the "
+                        "command test `tool_input` itself."
+                    )
+                args = None if hook.args is None else tuple(hook.args)
+                hooks.append(Hook(event, hook.command, args, group.matcher, hook.timeout))
     return hooks
 
 
@@ -51,40 +58,41 @@ def unknown_events(config: Config) -> list[str]:
     ]
 
 
-class Hooks(Link):
+class Hooks(Feature):
     def __init__(self, session: "AgentSession") -> None:
         super().__init__(session)
         self._returns = 0
-        self._earlier_screen, session.rig.screen = session.rig.screen, self._screen
+        session.rig.screen = self._screen
         session.listen(self._hear)
 
     def tools(self, tools: list[Tool]) -> list[Tool]:
         return [Hooked(tool, self._runner, self.session.files, self._halt) for tool in tools]
 
-    async def before_stop(self, transcript: Transcript) -> str | None:
+    async def before_stop(self, transcript: Transcript) -> str | Stop | None:
         last = transcript.history[-1] if transcript.history else None
         fields = {
             "stop_hook_active": self._returns > 0,
             "last_assistant_message": last.reply.text if isinstance(last, Step) else "",
         }
-        said = await self._fire("SubagentStop" if self._is_child else "Stop", fields)
-        if said.halt:
-            self.warn(said.halt)
-        if said.halt or not said.objection:
+        event, names = ("SubagentStop", [self.session.agent.name]) if self._is_child else ("Stop", [])
+        answers = await self._runner.fire(event, names, [fields])
+        if answers.halt:
+            self.warn(answers.halt)
+            return None
+        if not (feedback := "\n".join(filter(None, [answers.objection, *answers.context]))):
             return None
         if self._returns == MAX_RETURNS:
-            self._halt(f"The agent was sent back to work {MAX_RETURNS} times, in vain. {said.objection}")
-            await asyncio.Event().wait()  # For the interrupt, which ends this wait.
+            return Stop("blocked", f"The agent was sent back to work {MAX_RETURNS} times, in vain. {feedback}")
         self._returns += 1
         self.warn(f"A hook sends the agent back to work ({self._returns} of at most {MAX_RETURNS}).")
-        return f"{said.objection}\n\nDeal with that before you finish."
+        return f"{feedback}\n\nDeal with that before you finish."
 
     @cached_property
     def _runner(self) -> Runner:
         project, mask = self.session.project, self.session.processor.recorder.mask
         for sentence in () if self._is_child else unknown_events(project.config):
             self.warn(sentence)
-        env = project.child_env | dict.fromkeys(("CLAUDE_PROJECT_DIR", "PAWL_PROJECT_DIR"), str(project.root))
+        env = project.child_env | dict.fromkeys(ROOT_VARIABLES, str(project.root))
         return Runner(hooks_in(project.config), project.directory, env, self._facts, mask, self.warn)
 
     @cached_property
@@ -92,15 +100,12 @@ class Hooks(Link):
         return self.session.store.info(self.session.id).parent is not None
 
     async def _screen(self, prompt: Prompt) -> str | None:
-        earlier = await self._earlier_screen(prompt) if self._earlier_screen else None
-        said = Said() if self._is_child else await self._fire("UserPromptSubmit", {"prompt": prompt.text})
-        if said.halt or said.objection:
-            raise PromptRefused(said.halt or f"The prompt was not sent. {said.objection}")
-        return "\n\n".join(filter(None, [earlier, *said.context])) or None
-
-    async def _fire(self, event: str, fields: dict[str, Any]) -> Said:
-        names = [self.session.agent.name] if event == "SubagentStop" else []
-        return await self._runner.fire(self._runner.matching(event, names), fields, Said())
+        if self._is_child:  # Its prompts are the model's, and not the user's.
+            return None
+        answers = await self._runner.fire("UserPromptSubmit", (), [{"prompt": prompt.text}])
+        if answers.halt or answers.objection:
+            raise PromptRefused(answers.halt or f"The prompt was not sent. {answers.objection}")
+        return "\n\n".join(answers.context)
 
     def _facts(self) -> dict[str, Any]:
         session = self.session

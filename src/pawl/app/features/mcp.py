@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from pawl.app.config.schema import McpConfig, OAuthConfig
-from pawl.app.features.links import Link
+from pawl.app.features.base import Feature
 from pawl.app.folders import data_folder
 from pawl.core.errors import ConfigError
 from pawl.core.rules import matches
@@ -53,7 +53,7 @@ def _login(server: McpConfig) -> Login | None:
     return Login(oauth.client_id, oauth.client_secret, oauth.scope, redirect_uri)
 
 
-class Mcp(Link):
+class Mcp(Feature):
     def __init__(self, session: "AgentSession") -> None:
         super().__init__(session)
         self._leases: Leases[Server] = Leases()

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pawl.core.errors import ToolFailure
 from pawl.core.permissions import Ruling
 from pawl.links.hooks import dialect
-from pawl.links.hooks.runner import Runner, Said
+from pawl.links.hooks.runner import Runner
 from pawl.links.wrapping import Wrapper, edited, touching_up, with_remarks
 from pawl.ports import Context, Intent, Output, Tool
 from pawl.workspace.files import Files
@@ -43,38 +43,35 @@ class Hooked(Wrapper):
 
     async def run(self, args: HookedCall, context: Context) -> Output:
         intent, view = self._look(args)
-        output, said = await self.inner.run(args.args, context), Said()
-        if not output.failed and (hooks := self._runner.matching("PostToolUse", view.names)):
-            async with touching_up(self._files, edited(intent)):
-                for fields in view.inputs:
-                    response = dialect.response(self.spec.name, fields, output)
-                    await self._runner.fire(
-                        hooks, _event(view, fields, context.key) | {"tool_response": response}, said
-                    )
-        if said.halt:
-            self._halt(said.halt)
-        return with_remarks(output, [*args.remarks, said.objection, *said.context])
+        output = await self.inner.run(args.args, context)
+        if output.failed or not self._runner.matching("PostToolUse", view.names):
+            return with_remarks(output, args.remarks)
+        async with touching_up(self._files, edited(intent)):
+            answers = await self._runner.fire("PostToolUse", view.names, view.events(context.key, output))
+        if answers.halt:
+            self._halt(answers.halt)
+        return with_remarks(output, [*args.remarks, answers.objection, *answers.context])
 
     async def _before(self, call: HookedCall, key: str) -> Intent:
-        (_, view), said = self._look(call), Said()
-        for fields in view.inputs:
-            await self._runner.fire(self._runner.matching("PreToolUse", view.names), _event(view, fields, key), said)
-        call.remarks = said.context
-        if said.halt:
-            self._halt(said.halt)
-            said.reasons["deny"] = [said.halt]
-        if said.updates and said.action != "deny":
+        _, view = self._look(call)
+        answers = await self._runner.fire("PreToolUse", view.names, view.events(key))
+        call.remarks, action = answers.context, answers.action
+        reason = "\n".join(answers.reasons[action]) if action else ""
+        if answers.halt:
+            self._halt(answers.halt)
+            action, reason = "deny", answers.halt
+        if answers.updates and action != "deny":
             try:
-                self._update(call, said.updates)
+                self._update(call, answers.updates)
             except ToolFailure as failure:
-                said.reasons["deny"] = [f"A PreToolUse hook changed the arguments, and made them wrong. {failure}"]
-        action = said.action
-        opinion = Ruling(action, "hook", (self.spec.name,), "\n".join(said.reasons[action])) if action else None
+                action, reason = "deny", f"A PreToolUse hook changed the arguments, and made them wrong. {failure}"
+        opinion = Ruling(action, "hook", (self.spec.name,), reason) if action else None
         return replace(self.intent(call), opinion=opinion)
 
     def _update(self, call: HookedCall, updates: dict[str, Any]) -> None:
         arguments = dialect.updated(self.spec.name, call.arguments, call.args, updates)
-        self.inner.intent(args := self.inner.parse(arguments))
+        args = self.inner.parse(arguments)
+        self.inner.intent(args)  # It may refuse them too.
         if arguments != call.arguments:
             call.arguments, call.args = arguments, args
             call.remarks.append(f"A hook changed these arguments before the call ran: {', '.join(updates)}.")
@@ -82,7 +79,3 @@ class Hooked(Wrapper):
     def _look(self, call: HookedCall) -> tuple[Intent, dialect.View]:
         intent = self.inner.intent(call.args)
         return intent, dialect.view(self.spec.name, call.arguments, call.args, intent)
-
-
-def _event(view: dialect.View, fields: dict[str, Any], key: str) -> dict[str, Any]:
-    return {"tool_name": view.names[0], "tool_input": fields, "tool_use_id": key}

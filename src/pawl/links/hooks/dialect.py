@@ -1,5 +1,6 @@
 """pawl's calls, under the names that a hook for Claude Code expects."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ _NAMES = {
     **{name: (name.title(),) for name in ("bash", "read", "write", "glob", "grep", "skill")},
     "edit": ("Edit", "MultiEdit"),
     "apply_patch": ("Edit", "Write", "MultiEdit"),
-    "task": ("Task", "Agent"),
+    "task": ("Agent", "Task"),
     "webfetch": ("WebFetch",),
     "todowrite": ("TodoWrite",),
     "question": ("AskUserQuestion",),
@@ -40,6 +41,12 @@ class View(Struct, frozen=True):
     names: tuple[str, ...]
     inputs: list[dict[str, Any]]
 
+    def events(self, key: str, output: Output | None = None) -> Iterator[dict[str, Any]]:
+        """The fields for each run of a hook: before the call or, with its `output`, after it."""
+        for fields in self.inputs:
+            event = {"tool_name": self.names[0], "tool_input": fields, "tool_use_id": key}
+            yield event | {"tool_response": _response(self.names[0], fields, output)} if output else event
+
 
 def view(tool: str, arguments: dict[str, Any], args: Any, intent: Intent) -> View:
     if isinstance(args, McpCall):
@@ -57,7 +64,7 @@ def updated(tool: str, arguments: dict[str, Any], args: Any, updates: dict[str, 
     return arguments | {ours.get(name, name): value for name, value in updates.items()}
 
 
-def response(tool: str, fields: dict[str, Any], output: Output) -> dict[str, Any]:
-    particular = {"stdout": output.text, "stderr": "", "interrupted": False} if tool == "bash" else {}
+def _response(tool: str, fields: dict[str, Any], output: Output) -> dict[str, Any]:
+    particular = {"stdout": output.text, "stderr": "", "interrupted": False} if tool == "Bash" else {}
     path = {"filePath": fields["file_path"]} if "file_path" in fields else {}
     return {**output.details, "output": output.text, "success": True, **particular, **path}

@@ -33,7 +33,7 @@ def of_usage(usage: Usage) -> Attributes:
         "gen_ai.usage.input_tokens": tokens_in(usage),
         "gen_ai.usage.output_tokens": usage.output,
         "gen_ai.usage.cache_read.input_tokens": usage.cache_read,
-        "gen_ai.usage.cache_creation.input_tokens": usage.cache_write,
+        "gen_ai.usage.cache_write.input_tokens": usage.cache_write,
         "gen_ai.usage.reasoning.output_tokens": usage.reasoning,
     }
 

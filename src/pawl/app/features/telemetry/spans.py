@@ -26,7 +26,7 @@ CONTENT_SWITCH = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 
 class Spans:
-    """A listener."""
+    """Listens to a session, and begins a `_Run` with the first event of each."""
 
     def __init__(self, tracer: Tracer, session: "AgentSession") -> None:
         self._tracer, self._session = tracer, session
@@ -34,9 +34,8 @@ class Spans:
 
     def __call__(self, event: Event) -> None:
         if not self._run and isinstance(event, Prompt | Continue | Compact | Compacted | CallMoved):
-            self._run = _Run(
-                self._tracer, self._session, event.started if isinstance(event, Compacted) else time.time()
-            )
+            start = event.started if isinstance(event, Compacted) else time.time()
+            self._run = _Run(self._tracer, self._session, start)
         if not (run := self._run):
             return
         if isinstance(event, CallMoved):
@@ -49,6 +48,8 @@ class Spans:
 
 
 class _Run:
+    """The spans of one run. A request's is made once its verdict is known, and a call's as it starts."""
+
     def __init__(self, tracer: Tracer, session: "AgentSession", start: float) -> None:
         self._tracer, self._session, env = tracer, session, session.project.env
         self._with_content = env.get(CONTENT_SWITCH, "").lower() in ("true", "span_only", "span_and_event")
@@ -57,7 +58,8 @@ class _Run:
         self._calls: dict[str, Span] = {}
         self._usage = Usage()
         # The caller's span, if there is one: a subagent's is the call that began it. Else the parent process's.
-        inherited = TraceContextTextMapPropagator().extract({"traceparent": env.get("TRACEPARENT", "")})
+        carrier = {name: env.get(name.upper(), "") for name in ("traceparent", "tracestate")}
+        inherited = TraceContextTextMapPropagator().extract(carrier)
         self._parent = context.get_current() if trace.get_current_span().get_span_context().is_valid else inherited
         self._span = self._start("invoke_agent", session.agent.name, start, {"gen_ai.agent.name": session.agent.name})
         self._parent = trace.set_span_in_context(self._span)
