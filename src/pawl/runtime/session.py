@@ -2,14 +2,14 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from pawl.core.entries import Brief, Queued, Stopped, StopReason, Withdrawn
-from pawl.core.errors import JournalError, PawlError, SessionBusy
+from pawl.core.entries import Brief, Queued, Stopped, Withdrawn
+from pawl.core.errors import PawlError, SessionBusy
 from pawl.core.events import Event
 from pawl.core.messages import Note, Prompt
 from pawl.core.stream import StepFinish, StreamEvent, ToolCall
@@ -21,23 +21,19 @@ from pawl.runtime.loop import Loop, Rig
 from pawl.runtime.processor import Processor
 from pawl.runtime.recorder import Listener
 from pawl.runtime.settle import settle
+from pawl.runtime.supervisor import Supervisor, Work
 from pawl.runtime.undo import Diff, Reverted, diff, redo, undo
 
 MAX_PROMPT = 32 * 1024 * 1024
-DISK_REMEDY = "Check that the disk has room and that you may write there, and continue the session."
 INTERRUPTED = Stop("interrupted")
-Work = Callable[[Loop], Awaitable[Stop]]
 
 
 class Session:
     def __init__(self, journal: Journal, processor: Processor, rig: Rig, snapshots: Snapshots | None = None) -> None:
         self.id, self.journal, self.processor, self.rig = journal.id, journal, processor, rig
-        self.loop: Loop | None = None  # Of the present run, or the last.
         self._recorder, self._snapshots = processor.recorder, snapshots
-        self._task: asyncio.Task[Stopped] | None = None
-        self._deadline: asyncio.Timeout | None = None
-        self._interrupted: Stop | None = None
-        self._steered = self._restoring = False
+        self._run: Supervisor | None = None  # The present run, or the last.
+        self._restoring = False
 
     @property
     def transcript(self) -> Transcript:
@@ -45,7 +41,12 @@ class Session:
 
     @property
     def busy(self) -> bool:
-        return self._task is not None and not self._task.done()
+        return self._run is not None and not self._run.task.done()
+
+    @property
+    def loop(self) -> Loop | None:
+        """Of the present run, or the last."""
+        return self._run.loop if self._run else None
 
     def listen(self, listener: Listener) -> Callable[[], None]:
         """`listener` is called on the event loop, so it must not block. Returns the function that removes it."""
@@ -86,7 +87,8 @@ class Session:
     def steer(self, prompt: str | Prompt, *, follow_up: bool = False) -> None:
         """Queues a prompt for the next step or, as a follow-up, for when the turn is done."""
         self._recorder.record(Queued(self._prepared(prompt), follow_up))
-        self._steered = True
+        if self._run:
+            self._run.steered = True
 
     def withdraw(self) -> list[Prompt]:
         """Takes back the prompts that are still queued."""
@@ -94,15 +96,14 @@ class Session:
 
     def interrupt(self, why: Stop = INTERRUPTED) -> None:
         """Asks the run to stop now. What was done is kept."""
-        self._interrupted = self._interrupted or why
-        if self._deadline and not self._deadline.expired():
-            self._deadline.reschedule(0)
+        if self._run:
+            self._run.interrupt(why)
 
     async def stop(self) -> None:
         """Interrupts the run, and waits for its cleanup."""
-        if self._task and self.busy:
+        if self._run and self.busy:
             self.interrupt()
-            await asyncio.wait([self._task])
+            await asyncio.wait([self._run.task])
 
     async def compact(self) -> Stopped:
         return await self._see_through(self._launch(None, Loop.compact))
@@ -173,64 +174,12 @@ class Session:
         prepared = None if prompt is None else self._prepared(prompt)
         settle(recorder)  # A full disk can have left a step open.
         self._record_brief()
-        waiting: list[Prompt] = []
         if prepared:
-            # What a stopped run left in the queue is older than this prompt, so it goes first.
-            waiting = [*(queued.prompt for queued in self.transcript.facts.queue), prepared]
-            if waiting[1:] or self.rig.screen:
-                recorder.record(Queued(prepared))
-            else:
-                recorder.record(waiting.pop())
-        self.loop, self._interrupted, self._steered = loop, None, False
-        self._task = asyncio.create_task(self._conduct(work, loop, waiting))
-        return self._task
-
-    async def _conduct(self, work: Work, loop: Loop, waiting: list[Prompt]) -> Stopped:
-        began = asyncio.get_running_loop().time()
-        try:
-            stop = await self._in_time(work, loop, waiting, began)
-            while stop.reason == "done" and self._has_late_prompt():
-                stop = await self._in_time(Loop.run, loop, [], began)
-            return self._recorder.record(Stopped(stop.reason, stop.text))
-        except PawlError as error:
-            return self._give_up("error", str(error))
-        except OSError as error:
-            return self._give_up("error", f"{error}. {DISK_REMEDY}")
-        except Exception as error:
-            self._give_up("error", f"{type(error).__name__}: {error}")
-            raise
-        except asyncio.CancelledError:  # Whoever holds the task has cancelled it.
-            self._give_up("interrupted")
-            raise
-
-    def _has_late_prompt(self) -> bool:
-        """One came after the last verdict, or during work that asks for none, such as a compaction."""
-        return self._steered and not self._interrupted and bool(self.transcript.facts.queue)
-
-    async def _in_time(self, work: Work, loop: Loop, waiting: list[Prompt], began: float) -> Stop:
-        """An interrupt is the time limit, brought forward."""
-        seconds = self.rig.limits.seconds
-        limit = None if seconds is None else began + seconds
-        deadline = asyncio.timeout_at(0 if self._interrupted else limit)
-        try:
-            async with deadline as self._deadline:
-                return await loop.admit(waiting) or await work(loop)
-        except TimeoutError:
-            if not deadline.expired():
-                raise
-            return self._interrupted or Stop("max_time", f"The limit of {seconds:g} s was reached.")
-        finally:
-            self._deadline = None
-            await self.processor.changes.flush()
-
-    def _give_up(self, reason: StopReason, cause: str = "") -> Stopped:
-        """Listeners hear of the stop even when the journal can take no more."""
-        stopped = Stopped(reason, self._recorder.mask(cause))
-        with contextlib.suppress(JournalError):
-            settle(self._recorder)
-            return self._recorder.record(stopped)
-        self._recorder.publish(stopped)
-        return stopped
+            # It waits its turn if a stopped run left older prompts in the queue, or if a hook has yet to see it.
+            recorder.record(Queued(prepared) if self.transcript.facts.queue or self.rig.screen else prepared)
+        waiting = [queued.prompt for queued in self.transcript.facts.queue] if prepared else []
+        self._run = Supervisor(self.processor, loop, work, waiting)
+        return self._run.task
 
     async def _see_through(self, task: "asyncio.Task[Stopped]") -> Stopped:
         try:
