@@ -95,6 +95,8 @@ def test_sessions_are_listed_by_folder_newest_first_and_named_by_their_first_pro
     assert [info.title for info in store.sessions("/b\udcff")] == ["Renamed"]
     assert [(info.id, info.parent) for info in store.sessions(parent=first.id)] == [(child.id, first.id)]
     assert (len(store.sessions()), len(store.sessions(limit=1))) == (3, 1)
+    child.append(Prompt("word " * 100))
+    assert store.info(child.id).title == f"{'word ' * 15}word…"
 
 
 def test_deleting_takes_the_children_and_discarding_only_what_is_empty(store):

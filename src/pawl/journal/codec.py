@@ -1,4 +1,4 @@
-"""Entries as stored bytes, and the ids of sessions."""
+"""Entries as stored bytes, and the ids and titles of sessions."""
 
 import os
 import time
@@ -8,6 +8,8 @@ import msgspec
 
 from pawl.core.entries import Entry
 from pawl.core.errors import JournalError
+
+TITLE_LENGTH = 80
 
 encode = msgspec.json.Encoder().encode
 
@@ -28,3 +30,9 @@ def decode(session: str, rows: list[bytes]) -> list[Entry]:
 def new_id() -> str:
     """In opencode's form, which its clients sort by: the newest comes first."""
     return f"ses_{~(time.time_ns() // 1_000_000 * 4096) & (1 << 48) - 1:012x}{os.urandom(7).hex()}"
+
+
+def title_from(prompt: str) -> str:
+    """Its start, on one line."""
+    line = " ".join(prompt[: 5 * TITLE_LENGTH].split())
+    return line if len(line) <= TITLE_LENGTH else f"{line[: TITLE_LENGTH - 1].rstrip()}…"

@@ -16,7 +16,7 @@ from psycopg.conninfo import conninfo_to_dict
 from pawl.core.entries import Compacted, Entry, Redone, Stopped, Undone
 from pawl.core.errors import JournalError, SessionBusy, SessionNotFound
 from pawl.core.messages import Prompt
-from pawl.journal.codec import decode, encode, new_id
+from pawl.journal.codec import decode, encode, new_id, title_from
 from pawl.ports import SessionInfo
 
 COLUMNS = "id, directory, title, created, updated, parent"
@@ -191,7 +191,7 @@ class PostgresJournal:
         values = {"id": self.id, "number": self._length, "body": encode(entry), "sync": "on" if durable else "off"}
         listing: LiteralString = ""
         if isinstance(entry, Prompt | Stopped):
-            title = " ".join(entry.text[:400].split())[:80] if isinstance(entry, Prompt) else ""
+            title = title_from(entry.text) if isinstance(entry, Prompt) else ""
             listing = "updated = %(now)s, title = coalesce(nullif(title, ''), %(title)s)"
             values |= {"now": time.time(), "title": _text(title)}
         elif isinstance(entry, Compacted | Undone | Redone):

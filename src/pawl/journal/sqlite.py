@@ -10,7 +10,7 @@ from pathlib import Path
 from pawl.core.entries import Compacted, Entry, Redone, Settled, Stopped, Undone
 from pawl.core.errors import JournalError, SessionNotFound
 from pawl.core.messages import Prompt
-from pawl.journal.codec import decode, encode, new_id
+from pawl.journal.codec import decode, encode, new_id, title_from
 from pawl.journal.database import checkpoint_if_due, connect, explain
 from pawl.journal.lock import Lock
 from pawl.ports import SessionInfo
@@ -107,7 +107,7 @@ class SqliteStore:
         execute = self._db.execute
         number = execute("INSERT INTO entries (session, body) VALUES (?, ?)", (session, encode(entry))).lastrowid
         if isinstance(entry, Prompt | Stopped):
-            title = " ".join(entry.text[:400].split())[:80] if isinstance(entry, Prompt) else ""
+            title = title_from(entry.text) if isinstance(entry, Prompt) else ""
             update = "UPDATE sessions SET updated = ?, title = coalesce(nullif(title, ''), ?) WHERE number = ?"
             execute(update, (time.time(), title, session))
         elif isinstance(entry, Compacted | Undone | Redone):
