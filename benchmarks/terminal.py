@@ -1,4 +1,4 @@
-"""The conversation in a terminal, beside the peers: `python -m benchmarks.terminal [pawl pi codex]`.
+"""The conversation in a terminal, beside the peers: `python -m benchmarks.terminal [pawl opencode pi codex]`.
 
 Each agent runs on a pty against the scripted model, with no network. The peers are found under $PEERS.
 """
@@ -18,9 +18,9 @@ from gauntlet.script import Action, Pause, Text
 from gauntlet.trial import Trial
 from tests.terminal.emulator import ENTER, Terminal
 
-FLAGS = {"pawl": [], "pi": ["--model", "local/scripted"], "codex": []}
+FLAGS = {"pawl": [], "opencode": ["--pure"], "pi": ["--model", "local/scripted"], "codex": []}
 # What each shows once its editor and its status line are both up.
-READY = {"pawl": "build ·", "pi": "scripted", "codex": "scripted"}
+READY = {"pawl": "build ·", "opencode": "scripted", "pi": "scripted", "codex": "scripted"}
 KEYS = "αβγδεζηθικλμνξοπρστυφχψω"  # In no reply, so each one's echo is plain to see.
 STARTS, IDLE, PATIENCE = 5, 3.0, 60
 

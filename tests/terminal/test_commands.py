@@ -8,11 +8,16 @@ from tests.terminal.emulator import ENTER, ESC, TAB, ctrl
 
 def test_diff_undo_and_redo(pawl, chat):
     file = pawl.write("a.txt", "old\n")
-    pawl.play([edit("a.txt", "old", "new"), shell("echo made > b.txt")])
+    pawl.play([edit("a.txt", "old", "new"), shell(r"echo made > b.txt; printf '\0' > c")])
     terminal = chat()
     terminal.send("Change it", "ALL-DONE")
-    terminal.send("/diff", "\na.txt  +1 −1\n  1 - old\n  1 + new", "b.txt  +1 −0\n  1 + made")
-    terminal.press("/undo", ENTER)
+    terminal.send(
+        "/diff", "\na.txt  +1 −1\n  1 - old\n  1 + new", "b.txt  +1 −0\n  1 + made", "c  +0 −0\n  A binary file.\n"
+    )
+    terminal.press("/undo 2", ENTER)
+    terminal.see("one turn at a time")
+    terminal.holds("/undo 2")
+    terminal.press(ctrl("c"), "/undo", ENTER)
     terminal.see('Undid "Change it"', "restored a.txt", "removed b.txt")
     terminal.holds("Change it")
     assert file.read_text() == "old\n"
@@ -74,7 +79,7 @@ def test_help_init_custom_commands_skills_and_mistakes(pawl, chat):
     pawl.write(".pawl/commands/greet.md", "---\ndescription: Say hello\n---\nGreet $ARGUMENTS warmly.")
     pawl.write(".pawl/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidy things up\n---\nSweep.")
     terminal = chat(columns=60)
-    terminal.send("/help", "/sessions", "/greet", "Say hello", "/tidy", "Ctrl+G")
+    terminal.send("/help", "/sessions", "/greet", "Say hello", "/tidy", "Ctrl+G", "[NAME [EFFORT]]  Choose")
     terminal.press("/gre", TAB)
     for typed, sent in (
         ("Ada", "Greet Ada warmly."),

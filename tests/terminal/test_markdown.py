@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pawl.faces.terminal.diffs import diff_rows
-from pawl.faces.terminal.lines import cells, fold, plain, safe, wrap
 from pawl.faces.terminal.markdown import LONGEST_HELD, Markdown
+from pawl.faces.terminal.styled_lines import cells, fold, plain, safe, wrap
 
 DOCUMENT = """\
 ## A heading that is *long* enough to be wrapped at least once on a narrow screen
@@ -57,6 +57,18 @@ def test_a_document():
         "│ quoted",
         "─" * 40,
     ]
+
+
+@pytest.mark.parametrize(
+    ("source", "shown"),
+    [
+        ("See __init__.py, **now**", "See __init__.py, now"),
+        ("![a cat](cat.png)", "a cat (cat.png)"),
+        ("|a|b|\n|-|-|\n||`x\\|y`|", "    x|y"),
+    ],
+)
+def test_markup_hides_nothing_that_a_programmer_needs(source, shown):
+    assert plain(render([source])[-1]) == shown
 
 
 @given(st.integers(1, 30), st.integers(20, 90))

@@ -6,6 +6,7 @@ import termios
 import time
 
 import pytest
+from prompt_toolkit.application import Application
 
 from gauntlet.script import Pause, Text, edit, shell
 from tests.terminal.conftest import MODELS
@@ -15,8 +16,9 @@ WORDS = [f"word{n}" for n in range(60)]
 
 
 def is_restored(terminal):
-    paste_is_off = terminal.raw.rfind(b"\x1b[?2004l") > terminal.raw.rfind(b"\x1b[?2004h")
-    return termios.tcgetattr(terminal.tty) == terminal.modes and paste_is_off and not terminal.screen.cursor.hidden
+    modes = ((b"[?2004h", b"[?2004l"), (b"[>5u", b"[<u"), (b"[>4;1m", b"[>4m"))
+    all_off = all(terminal.raw.rfind(off) > terminal.raw.rfind(on) for on, off in modes)
+    return termios.tcgetattr(terminal.tty) == terminal.modes and all_off and not terminal.screen.cursor.hidden
 
 
 @pytest.mark.parametrize(
@@ -63,35 +65,57 @@ def test_a_start_that_fails_says_why_and_restores_the_terminal(pawl, chat):
     assert "needs a terminal" in pawl("chat", code=1).stderr
 
 
-@pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
-def test_twenty_resizes_in_tmux_leave_one_copy_of_everything(pawl, tmp_path):
+def test_the_private_method_that_is_overridden_for_resizes_still_exists():
+    assert "_on_resize" in vars(Application)
+
+
+@pytest.fixture
+def tmux(pawl, tmp_path_factory):
+    """A server of the test's own, with tmux's default settings, and pawl at work in it."""
+    if not shutil.which("tmux"):
+        pytest.skip("tmux is not installed")
     pawl.configure(**MODELS)
-    pawl.play([Text(" ".join(WORDS)), shell(f"echo {'long' * 20}; sleep 600")], [Pause(60)])
     env = {"HOME": os.environ["HOME"], "PATH": os.environ["PATH"], "LANG": "C.UTF-8", **pawl.env}
 
-    def tmux(*args):
-        command = ["tmux", "-S", "socket", "-f", os.devnull, *args]
-        return subprocess.run(command, cwd=tmp_path, env=env, check=True, capture_output=True, text=True).stdout
+    socket = tmp_path_factory.mktemp("t") / "s"  # Its path must be short.
 
-    def until(holds):
-        deadline = time.monotonic() + 30
-        while not holds(text := tmux("capture-pane", "-p", "-J", "-S", "-")):
-            assert time.monotonic() < deadline, text
-            time.sleep(0.05)
-        return text
+    class Tmux:
+        def __call__(self, *args):
+            command = ["tmux", "-S", socket, "-f", os.devnull, *args]
+            return subprocess.run(command, env=env, check=True, capture_output=True, text=True).stdout
 
-    tmux("new-session", "-d", "-x", "120", "-y", "24", "-c", str(pawl.project), os.environ["PAWL"], "--prompt", "Go")
-    try:
-        until(lambda text: "│ longlong" in text)
-        tmux("send-keys", "a draft that is long enough to wrap on the narrowest of the screens")
-        for columns in (60, 110, 45, 90) * 5:
-            tmux("resize-window", "-x", str(columns), "-y", str(20 + columns % 7))
-            row = f"│ {'long' * 20}"  # How much of it is shown tells which width pawl has drawn for.
-            row = row if columns > 85 else row[: columns - 4] + "…"
-            text = until(lambda text: f"{row}\n" in text.replace(" \n", "\n"))  # noqa: B023
-        assert [word for word in text.split() if word.startswith("word")] == WORDS, text
-        assert [text.count(part) for part in ("› Go", "bash echo", "│ long", "Esc int", "a draft", "build")] == [
-            1
-        ] * 6, text
-    finally:
-        tmux("kill-server")
+        def start(self):
+            self("new-session", "-d", "-x120", "-y24", "-c", str(pawl.project), os.environ["PAWL"], "--prompt", "Go")
+
+        def see(self, wanted):
+            deadline = time.monotonic() + 30
+            while wanted not in (text := self("capture-pane", "-p", "-J", "-S", "-").replace(" \n", "\n")):
+                assert time.monotonic() < deadline, text
+                time.sleep(0.05)
+            return text
+
+    yield (tmux := Tmux())
+    tmux("kill-server")
+
+
+def test_twenty_resizes_in_tmux_leave_one_copy_of_everything(pawl, tmux):
+    pawl.play([Text(" ".join(WORDS)), shell(f"echo {'long' * 20}; sleep 600")], [Pause(60)])
+    tmux.start()
+    tmux.see("│ longlong")
+    tmux("send-keys", "a draft that is long enough to wrap on the narrowest of the screens")
+    tmux.see("of the screens")
+    for columns in (60, 110, 45, 90) * 5:
+        tmux("resize-window", "-x", str(columns), "-y", str(20 + columns % 7))
+        row = f"│ {'long' * 20}"  # How much of it is shown tells which width pawl has drawn for.
+        text = tmux.see(f"{row}\n" if columns > 85 else f"{row[: columns - 4]}…\n")
+    assert [word for word in text.split() if word.startswith("word")] == WORDS, text
+    assert {text.count(part) for part in ("› Go", "bash echo", "│ long", "Esc int", "a draft", "build")} == {1}, text
+
+
+def test_copy_works_in_tmux_which_ignores_the_terminals_sequence_for_it(pawl, tmux):
+    pawl.play([Text("The *answer*.")])
+    tmux.start()
+    tmux.see("% cached")
+    tmux("send-keys", "/copy", "Enter")
+    tmux.see("to the clipboard")
+    assert tmux("show-buffer") == "The *answer*."

@@ -72,6 +72,7 @@ def test_emacs_keys_vi_keys_and_the_editor(pawl, chat, tmp_path):
     terminal.holds("say alpha and beta")
     terminal.press(ctrl("x"), ctrl("e"))
     terminal.holds("say alpha and gamma")
+    assert (terminal.raw.count(b"[>5u"), terminal.raw.count(b"[<u")) == (2, 1)  # The editor got classic keys.
     assert {"icanon", "echo"} <= set((tmp_path / "modes").read_text().split())
 
     terminal.press(ctrl("c"))
@@ -130,6 +131,17 @@ def test_escape_ends_a_command_keeps_its_work_and_gives_queued_words_back(pawl, 
     terminal.see("⊘ bash", "│ begun\n\nInterrupted.")
     terminal.holds("unsent")
     assert (pawl.project / "made").exists() and len(pawl.server.turns) == 1
+
+
+def test_only_the_esc_key_itself_interrupts(pawl, chat):
+    pawl.play([shell("echo begun; sleep 600")])
+    terminal = chat("--prompt", "Go")
+    terminal.see("│ begun")
+    terminal.press(f"{ESC}z", ctrl("u"), f"{ESC}[I", f"{ESC}[57439u", "steer", ENTER)  # Alt+Z, a focus, Volume Up.
+    terminal.see("at the next step: steer")
+    assert "Interrupted." not in terminal.text
+    terminal.press(f"{ESC}[27u")
+    terminal.see("Interrupted.")
 
 
 def test_tab_switches_to_plan_which_changes_nothing(pawl, chat):

@@ -41,6 +41,17 @@ def test_calls_show_their_state_output_and_diffs_and_the_status_line_adds_up(paw
     assert len(pawl.server.turns) == 3
 
 
+def test_a_new_file_is_shown_and_ctrl_o_goes_back_through_what_was_cut(pawl, chat):
+    write = Call("write", {"filePath": "new.py", "content": "".join(f"x = {n}\n" for n in range(1, 41))})
+    pawl.play([write, shell("true\nseq 101 120")], [read("package.json")])
+    terminal = chat()
+    terminal.send("Go", "✓ write new.py  +40 −0", "30 + x = 30", "✓ bash true ↵ seq 101 120", "ALL-DONE")
+    assert "x = 40" not in terminal.text and "│ 101" not in terminal.text
+    for shown in ("│ 101", "40 + x = 40", "lantern-fish"):
+        terminal.press(ctrl("o"))
+        terminal.see(shown)
+
+
 def test_reasoning_is_hidden_until_it_is_asked_for(pawl, chat):
     pawl.play([Thinking("First thought", "s1"), Text("One.")], [Thinking("Second thought", "s2"), Text("Two.")])
     terminal = chat()

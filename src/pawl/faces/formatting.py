@@ -1,6 +1,7 @@
-"""How durations, counts, money and tables of them are written."""
+"""How durations, counts, money, paths and tables are written."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 
 def duration(seconds: float) -> str:
@@ -29,6 +30,10 @@ def percent(part: float, whole: float) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def short(path: Path) -> str:
+    return str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

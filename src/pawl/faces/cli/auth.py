@@ -14,8 +14,9 @@ from pawl.app.providers.keys import keys_of
 from pawl.app.providers.table import ALIASES, PROVIDERS
 from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError
+from pawl.faces.formatting import short
 from pawl.faces.terminal.credentials import Login, provider_named
-from pawl.faces.terminal.early import Early, short
+from pawl.faces.terminal.early import Early
 from pawl.faces.text import printable
 
 

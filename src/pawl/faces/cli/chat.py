@@ -7,7 +7,8 @@ import click
 
 from pawl import __version__
 from pawl.faces.cli import options
-from pawl.faces.terminal.early import Early, short
+from pawl.faces.formatting import short
+from pawl.faces.terminal.early import Early
 from pawl.faces.text import one_line
 
 
@@ -22,7 +23,7 @@ def chat(ctx: click.Context, /, **flags: Any) -> None:
     """Open a conversation. In it, /help lists the commands and keys."""
     options.check_fork(ctx)
     with Early(_banner(flags["directory"])) as early:
-        from pawl.faces.terminal.opening import converse
+        from pawl.faces.terminal.start import converse
 
         ctx.exit(converse(early, **flags))
 

@@ -9,9 +9,9 @@ from pawl.core.permissions import Answer, Question
 from pawl.faces.terminal.dialogs import Heading
 from pawl.faces.terminal.diffs import diff_rows
 from pawl.faces.terminal.highlight import Highlighter
-from pawl.faces.terminal.lines import Line, fold, hang, paragraphs, safe, wrap
 from pawl.faces.terminal.menu import Item, Menu
 from pawl.faces.terminal.screen import Screen
+from pawl.faces.terminal.styled_lines import Line, fold, hang, paragraphs, safe, wrap
 from pawl.faces.text import one_line
 from pawl.links.wrapping import EDITORS
 
@@ -27,11 +27,12 @@ class Asking:
 
     async def approve(self, question: Question) -> Answer:
         screen, ruling = self._screen, question.ruling
-        always = [Item("Always allow", ", ".join(ruling.always), "always")] if ruling.always else []
+        allowed = ", ".join(f"every {ruling.permission}" if pattern == "*" else pattern for pattern in ruling.always)
+        always = [Item("Always allow", f"{allowed} · in this session", "always")] if allowed else []
         refusals = [Item("Reject", value="reject"), Item("Reject, and say what to do instead…", value="tell")]
         menu = Menu([Item("Allow once", value="once"), *always, *refusals])
         async with self._turn:
-            self._screen.send(BELL)
+            screen.send(BELL)
             heading, at_once = self._heading_of(question), False
             while True:
                 chosen = await screen.dialogs.ask(heading, menu, at_once=at_once)
@@ -47,7 +48,7 @@ class Asking:
         async with self._turn:
             self._screen.send(BELL)
             for query in enquiry.queries:
-                place = f"{len(answers) + 1} of {len(enquiry.queries)}" if enquiry.queries[1:] else ""
+                place = f"{len(answers) + 1} of {len(enquiry.queries)}" if len(enquiry.queries) > 1 else ""
                 title = " · ".join(filter(None, [query.header or "Question", place]))
                 if (answer := await self._query(query, enquiry.session, title, bool(answers))) is None:
                     return None
@@ -60,14 +61,7 @@ class Asking:
 
         menu, ticked = Menu(), dict.fromkeys((option.label for option in query.options), False)
         while True:
-            menu.items = [
-                *(
-                    Item(f"[{'x' if ticked[o.label] else ' '}] " * query.multiple + o.label, o.description, o.label)
-                    for o in query.options
-                ),
-                OWN_WORDS,
-                *[DONE] * query.multiple,
-            ]
+            menu.items = _choices(query, ticked)
             chosen, at_once = await self._screen.dialogs.ask(heading, menu, at_once=at_once), True
             labels = [label for label, on in ticked.items() if on]
             if chosen is None or chosen is DONE:
@@ -76,14 +70,16 @@ class Asking:
                 if words := await self._screen.dialogs.text(query.question):
                     return [*labels, words]
             elif query.multiple:
-                ticked[chosen.value] ^= True
+                ticked[chosen.value] = not ticked[chosen.value]
             else:
                 return [chosen.value]
 
     def _heading_of(self, question: Question) -> Heading:
         ruling, detail, printed = question.ruling, cache(partial(_detail, question)), False
-        title = f"Allow {question.tool}{' again' * (ruling.permission == 'doom_loop')}?"
-        reason = f"{ruling.reason} Permission: {ruling.permission}.".strip()
+        title = f"Allow {question.tool} again?" if ruling.permission == "doom_loop" else f"Allow {question.tool}?"
+        reason = ruling.reason
+        if ruling.permission not in reason:  # It is the name under which a rule can be written.
+            reason = f"{reason} Permission: {ruling.permission}.".strip()
 
         def heading(width: int, room: int) -> list[Line]:
             """What does not fit the screen goes to the scrollback, so all of it can always be read."""
@@ -100,7 +96,17 @@ class Asking:
 
     def _title(self, title: str, session: str, width: int) -> list[Line]:
         speaker = self._speaker(session)
-        return wrap([("warning bold", title), ("muted", f" · asked by {speaker}" * bool(speaker))], width)
+        return wrap([("warning bold", title), ("muted", f" · asked by {speaker}" if speaker else "")], width)
+
+
+def _choices(query: Query, ticked: dict[str, bool]) -> list[Item]:
+    if not query.multiple:
+        return [*(Item(option.label, option.description, option.label) for option in query.options), OWN_WORDS]
+    boxes = {label: "[x]" if on else "[ ]" for label, on in ticked.items()}
+    items = (
+        Item(f"{boxes[option.label]} {option.label}", option.description, option.label) for option in query.options
+    )
+    return [*items, OWN_WORDS, DONE]
 
 
 def _detail(question: Question, width: int) -> list[Line]:
@@ -110,5 +116,6 @@ def _detail(question: Question, width: int) -> list[Line]:
     lines = [safe(line) for line in question.detail.split("\n")]
     if question.ruling.permission == "doom_loop":
         return [row for line in lines for row in hang([("warning", "  ↻ ")], fold([("", line)], width - 4))]
-    highlight, margin = Highlighter("bash" * (question.tool == "bash")), "  $ " if question.tool == "bash" else "  "
+    language, margin = ("bash", "  $ ") if question.tool == "bash" else ("", "  ")
+    highlight = Highlighter(language)
     return hang([("muted", margin)], [row for line in lines for row in fold(highlight(line), width - 4)])

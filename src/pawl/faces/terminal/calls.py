@@ -2,17 +2,21 @@
 
 import re
 import time
+from contextlib import suppress
 from itertools import islice
+
+import msgspec
 
 from pawl.core.calls import CallState
 from pawl.core.messages import Result
 from pawl.faces.formatting import duration, plural
 from pawl.faces.terminal.diffs import diff_rows, tally
-from pawl.faces.terminal.lines import Line, cells, clip, fold, hang, more, plain, wrap
+from pawl.faces.terminal.styled_lines import Line, Piece, cells, clip, fold, hang, more, plain, wrap
 from pawl.faces.text import one_line
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 TAIL, DIFF_ROWS = 4, 30
+EXPAND = " (Ctrl+O)"
 MARGIN: Line = [("muted", "  │ ")]
 REFUSED = {"rejected": "rejected", "interrupted": "interrupted", "looped": "not run", "repeated": "not run"}
 _COLOURS = re.compile(r"\x1b\[[\d;]*[mK]")
@@ -22,8 +26,9 @@ _EXIT = re.compile(r"\n?\[Exit code \d+\.\]")
 class Running:
     """A call that has no result yet."""
 
-    def __init__(self, name: str) -> None:
-        self.name, self.title, self.output = name, "", ""
+    def __init__(self, name: str, arguments: str = "") -> None:
+        self.name, self.arguments = name, arguments
+        self.title = self.output = ""
         self.state: CallState = "pending"
         self.started = time.time()
 
@@ -54,38 +59,57 @@ def since(moment: float) -> str:
 
 def finished(call: Running, result: Result, width: int, *, whole: bool = False, brief: bool = False) -> list[Line]:
     """`whole` shows all of the output, and `brief` leaves out a diff that the user has seen."""
-    failed = result.outcome != "ok" or bool(result.details.get("exit"))
-    mark = ("warning", "⊘") if result.outcome in (*REFUSED, "denied") else ("bad", "✗") if failed else ("good", "✓")
-    seconds = result.time - (result.started or result.time)
-    facts = _facts(result)
-    facts += [("muted", " · " * bool(facts) + duration(seconds))] * (seconds >= 0.01 and call.name != "question")
+    mark, patch = _mark(result), _patch(call, result)
+    facts = _facts(result, patch)
+    if (seconds := result.time - (result.started or result.time)) >= 0.01 and call.name != "question":
+        facts.append(("muted", f" · {duration(seconds)}" if facts else duration(seconds)))
     heading = _heading(mark, call.name, result.title or call.title, facts, width)
     if result.outcome in REFUSED:
         return [heading, *_output(call.output, width, whole)]
     if result.outcome != "ok":
-        rows = [row for line in _lines(result.output) for row in wrap([(mark[0], line)], width - 4)]
-        return [heading, *hang(MARGIN, rows if whole else rows[:TAIL], MARGIN)]
-    if patch := result.details.get("diff"):
-        return [heading] if brief else [heading, *_diff(str(patch), width, whole)]
+        return [heading, *_failure(result.output, mark[0], width, whole)]
+    if patch:
+        return [heading] if brief else [heading, *_diff(patch, width, whole)]
     if whole or call.name in ("bash", "job", "question"):
         return [heading, *_output(_EXIT.sub("", result.output), width, whole)]
     return [heading]
 
 
-def _heading(mark: tuple[str, str], name: str, title: str, facts: Line, width: int) -> Line:
+def is_cut(rows: list[Line]) -> bool:
+    """Whether the rows of a finished call offer to show more."""
+    return any(plain(row).endswith(EXPAND) for row in rows)
+
+
+def _mark(result: Result) -> Piece:
+    if result.outcome in REFUSED or result.outcome == "denied":
+        return "warning", "⊘"
+    return ("good", "✓") if result.outcome == "ok" and not result.details.get("exit") else ("bad", "✗")
+
+
+def _patch(call: Running, result: Result) -> str:
+    """A new file has no diff in its result, because all of it is in the call's arguments."""
+    if call.name == "write" and result.details.get("exists") is False:
+        with suppress(ValueError, KeyError):
+            if content := str(msgspec.json.decode(call.arguments, type=dict)["content"]):
+                lines = content.removesuffix("\n").split("\n")
+                return f"--- /dev/null\n+++ {result.title}\n@@ -0,0 +1,{len(lines)} @@\n+" + "\n+".join(lines)
+    return str(result.details.get("diff", ""))
+
+
+def _heading(mark: Piece, name: str, title: str, facts: Line, width: int) -> Line:
     suffix = [("", "  "), *facts] if facts else []
-    title = one_line(title, width) if name != "question" else ""
+    title = "" if name == "question" else one_line(title.strip().replace("\n", " ↵ "), width)
     return [*clip([mark, ("bold", f" {name}"), ("", f" {title}".rstrip())], width - cells(plain(suffix))), *suffix]
 
 
-def _facts(result: Result) -> Line:
+def _facts(result: Result, patch: str) -> Line:
     details = result.details
     if result.outcome in REFUSED:
         return [("muted", REFUSED[result.outcome])]
     if details.get("exit"):
         return [("warning", f"exit {details['exit']}")]
-    if patch := details.get("diff"):
-        counted = details.get("files") or [details.get("filediff") or _count(str(patch))]
+    if patch:  # It may have been shortened, so the tool's own counts come first.
+        counted = details.get("files") or [details.get("filediff") or _count(patch)]
         return tally(*(sum(file.get(kind, 0) for file in counted) for kind in ("additions", "deletions")))
     if "matches" in details:
         return [("muted", f"{details['matches']} found")]
@@ -99,15 +123,24 @@ def _count(patch: str) -> dict[str, int]:
 def _diff(patch: str, width: int, whole: bool) -> list[Line]:
     rows = diff_rows(patch, width, names=patch.count("\n+++ ") > 1)
     shown = list(islice(rows, None if whole else DIFF_ROWS))
-    return [*shown, [("", "  "), *more(left, " (Ctrl+O)")]] if (left := sum(1 for _ in rows)) else shown
+    return [*shown, [("", "  "), *more(left, EXPAND)]] if (left := sum(1 for _ in rows)) else shown
+
+
+def _failure(text: str, style: str, width: int, whole: bool) -> list[Line]:
+    """Its start, where the cause is."""
+    rows = [row for line in _lines(text) for row in wrap([(style, line)], width - 4)]
+    if not whole and len(rows) > TAIL + 1:
+        rows = [*rows[:TAIL], more(len(rows) - TAIL, EXPAND)]
+    return hang(MARGIN, rows, MARGIN)
 
 
 def _output(text: str, width: int, whole: bool) -> list[Line]:
     lines = _lines(text)
     if whole:
         return hang(MARGIN, [row for line in lines for row in fold([("", line)], width - 4)], MARGIN)
-    rows = [clip([("muted", line)], width - 4) for line in lines]
-    return hang(MARGIN, [more(len(rows) - TAIL, " (Ctrl+O)"), *rows[-TAIL:]] if rows[TAIL + 1 :] else rows, MARGIN)
+    left_out = len(lines) - TAIL if len(lines) > TAIL + 1 else 0
+    rows = [clip([("muted", line)], width - 4) for line in lines[left_out:]]
+    return hang(MARGIN, [more(left_out, EXPAND), *rows] if left_out else rows, MARGIN)
 
 
 def _lines(output: str) -> list[str]:

@@ -8,15 +8,14 @@ from pathlib import Path
 from prompt_toolkit.enums import EditingMode
 
 from pawl.core.errors import PawlError
-from pawl.faces.terminal import commands
-from pawl.faces.terminal.conversation import Conversation
+from pawl.faces.terminal.conversation import Conversation, Leave
 from pawl.faces.terminal.dialogs import Poll
 from pawl.faces.terminal.editor import Editor
-from pawl.faces.terminal.lines import Line, hang
 from pawl.faces.terminal.menu import ROWS, Item
-from pawl.faces.terminal.paths import Paths
+from pawl.faces.terminal.path_index import PathIndex
 from pawl.faces.terminal.screen import Screen
 from pawl.faces.terminal.status import agent_colour, status_line, work_rows
+from pawl.faces.terminal.styled_lines import Line, hang
 
 TICK = 0.1  # Seconds between the steps of a spinner. Nothing ticks unless something runs.
 BAR = [("warning", "┃ ")]
@@ -33,7 +32,7 @@ class Chat:
         self.conversation = Conversation(screen, self.editor.restore, directory, auto=auto)
         self.hint = ""  # Takes the status line's place until the next edit.
         self._sent: asyncio.Queue[tuple[str, bool]] = asyncio.Queue()
-        self._paths = Paths()
+        self._paths = PathIndex()
         self._scanning: asyncio.Task[None] | None = None
         screen.view = self
         screen.app.editing_mode = EditingMode.VI if self.conversation.preferences.vi else EditingMode.EMACS
@@ -65,7 +64,7 @@ class Chat:
             text, follow_up = (first.pop(0), False) if first else await self._sent.get()
             try:
                 await self._handle(text, follow_up)
-            except commands.Leave:
+            except Leave:
                 return
             except PawlError as error:
                 if not self.conversation.is_open:
@@ -93,22 +92,25 @@ class Chat:
 
     def _poll_rows(self, poll: Poll, width: int, room: int) -> list[Line]:
         keys = "↑↓ choose · Enter confirms · Esc rejects" if self.polling else "↑↓ to answer · Enter sends your text"
-        options = [
-            [],
-            *poll.menu.rows(width - 2, active=self.polling, whole=True),
-            [("muted", f"  {keys}" * poll.ready)],
-        ]
+        menu = poll.menu.rows(width - 2, active=self.polling, whole=True)
+        options = [[], *menu, [("muted", f"  {keys}" if poll.ready else "")]]
         return hang(BAR, [*poll.heading(width - 2, room - len(options)), *options], BAR)
 
     async def _handle(self, text: str, follow_up: bool) -> None:
         conversation, session = self.conversation, self.conversation.session
         if text.startswith("!") and (line := text[1:].strip()):
             conversation.start(lambda: session.call(text, "bash", {"command": line}), text)
-        elif (command := _COMMAND.fullmatch(text)) and commands.is_command(conversation, command[1]):
+        elif (command := _COMMAND.fullmatch(text)) and self._is_command(command[1]):
+            from pawl.faces.terminal import commands
+
             await commands.run(conversation, command[1], command[2])
         else:
             await conversation.send(text, follow_up=follow_up)
         await asyncio.sleep(0)  # A run begins before the next message is looked at.
+
+    def _is_command(self, name: str) -> bool:
+        """A message may also begin with a path, such as /etc/hosts."""
+        return name in self.conversation.session.project.config.command or bool(re.fullmatch(r"[\w-]+", name))
 
     def _edited(self) -> None:
         self.hint = ""
@@ -118,6 +120,8 @@ class Chat:
         if not self.conversation.is_open:
             return ()
         if word.startswith("/"):
+            from pawl.faces.terminal import commands
+
             return commands.matching(self.conversation, word[1:])
         project = self.conversation.session.project
         if self._scanning is None or (word == "@" and self._scanning.done() and not self.editor.menu.items):

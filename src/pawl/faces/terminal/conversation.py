@@ -8,8 +8,11 @@ from pathlib import Path
 
 from pawl.app.agent import Agent
 from pawl.app.attach import mentions, prompt_with
+from pawl.app.config import AgentConfig
+from pawl.app.driver import Driver
 from pawl.app.features.base import Feature
 from pawl.app.session import AgentSession
+from pawl.app.sessions import family
 from pawl.core.entries import Stopped
 from pawl.core.errors import ConfigError, PawlError, SessionBusy
 from pawl.core.events import Event
@@ -18,18 +21,23 @@ from pawl.core.stream import Notice
 from pawl.core.window import Window
 from pawl.faces.terminal.asking import BELL, Asking
 from pawl.faces.terminal.feed import Feed
-from pawl.faces.terminal.inline import load_parser
-from pawl.faces.terminal.memory import Preferences
+from pawl.faces.terminal.markdown.spans import load_parser
 from pawl.faces.terminal.meter import Meter
+from pawl.faces.terminal.preferences import Preferences
 from pawl.faces.terminal.screen import Screen
 
 LONG_RUN = 10  # Seconds after which the user may have looked away.
+
+
+class Leave(Exception):
+    """The user has asked to end the conversation."""
 
 
 class Conversation:
     session: AgentSession
     feed: Feed
     meter: Meter
+    _driver: Driver
 
     def __init__(self, screen: Screen, restore: Callable[..., None], directory: Path, *, auto: bool) -> None:
         """`restore` gives the user back words that were not sent."""
@@ -44,12 +52,16 @@ class Conversation:
         self._asking = Asking(screen, self._speaker, self._printed)
         self._subagents: dict[str, str] = {}
         self._stack = AsyncExitStack()
-        self._work: asyncio.Task[None] | None = None
         self._measuring: asyncio.Task[None] | None = None
 
     @property
     def busy(self) -> bool:
-        return self._work is not None and not self._work.done()
+        return self.is_open and self._driver.busy
+
+    @property
+    def primary_agents(self) -> list[AgentConfig]:
+        agents = self.session.project.config.agent.values()
+        return [agent for agent in agents if agent.mode != "subagent" and not agent.hidden]
 
     @property
     def model_name(self) -> str:
@@ -74,10 +86,11 @@ class Conversation:
         session = await stack.enter_async_context(agent.session(id, latest=latest, fork=fork))
         await self.close()
         self._stack, self.session, self.is_open = stack, session, True
+        self._driver = Driver(session)
         self.feed = Feed(self.screen, self.preferences, self._mentions)
         self.meter = Meter(session.project, self.screen.refresh)
         session.listen(self.feed)
-        for member in [session.id, *(child.id for child in session.store.sessions(parent=session.id))]:
+        for member in family(session.store, session.id):
             self.meter.count(session.store.entries(member))
         chosen = self.model or session.project.config.model or session.agent.model or session.transcript.facts.model
         if self.preferences.model and not chosen:
@@ -93,9 +106,8 @@ class Conversation:
         await self.open(id)
 
     async def close(self) -> None:
-        if self._work and self.busy:
-            self.interrupt()
-            await asyncio.wait([self._work])
+        if self.busy:
+            await self._driver.stop()
         if self._measuring:
             self._measuring.cancel()
         self.is_open = False
@@ -104,8 +116,9 @@ class Conversation:
     async def send(self, text: str, *, follow_up: bool) -> None:
         session = self.session
         prompt = await prompt_with(session, text, self._mentions(text))
+        await self._driver.wait_if_interrupted()
         if self.busy:
-            session.steer(prompt, follow_up=follow_up)
+            self._driver.steer(prompt, follow_up=follow_up)
         else:
             self.start(lambda: session.run(prompt), text)
 
@@ -113,7 +126,9 @@ class Conversation:
         """`text` is what the user typed for it."""
         self.check_idle()
         self.feed.command = text if text.startswith("/") else ""
-        self.began, self._work = time.time(), asyncio.create_task(self._see_through(work, text))
+        self.began = time.time()
+        self._driver.start(self._or_give_back(work, text)).add_done_callback(self._finished)
+        asyncio.get_running_loop().run_in_executor(None, load_parser)  # While the model has yet to answer.
         self.screen.refresh()
 
     def check_idle(self) -> None:
@@ -121,16 +136,20 @@ class Conversation:
             raise SessionBusy("That has to wait until the work is done. Esc interrupts it.")
 
     def interrupt(self) -> None:
-        if self.session.busy:
-            self.session.interrupt()
-        elif self._work:
-            self._work.cancel()
+        self._driver.interrupt()
 
-    def take_back(self) -> bool:
+    def take_back(self) -> None:
         """Gives the user what is still queued. After a stop, it may no longer be what they want."""
         if waiting := self.session.withdraw():
             self.restore(*(prompt.text for prompt in waiting))
-        return bool(waiting)
+
+    def show_recent_turns(self) -> None:
+        self.feed.heading(self.session.store.info(self.session.id).title or self.session.id)
+        self.feed.replay(self.session.transcript.history)
+
+    def show_notices(self) -> None:
+        for notice in self.session.project.config.notices:
+            self.screen.say(notice.replace("Run `pawl trust`", "Use /trust"), "warning")
 
     def mask(self, text: str) -> str:
         """Before a session is open the keys are not known, so nothing can pass."""
@@ -146,22 +165,20 @@ class Conversation:
         self.agent = name
         self._measure()
 
-    async def _see_through(self, work: Callable[[], Awaitable[Stopped]], text: str) -> None:
-        asyncio.get_running_loop().run_in_executor(None, load_parser)  # While the model has yet to answer.
+    async def _or_give_back(self, work: Callable[[], Awaitable[Stopped]], text: str) -> Stopped:
         try:
-            stopped = await work()
-            while stopped.reason == "done" and self.session.transcript.facts.queue:  # It came at the last moment.
-                stopped = await self.session.run()
-        except PawlError as error:
-            self.screen.say(str(error), "bad")
-            self.restore(text)
-        except asyncio.CancelledError:  # A command's template was still being filled in.
+            return await work()
+        except (PawlError, asyncio.CancelledError):  # It never began: there is no model, say.
             self.restore(text)
             raise
-        finally:
-            self.take_back()
-            self.screen.send(BELL * (time.time() - self.began > LONG_RUN))
-            self.screen.refresh()
+
+    def _finished(self, work: "asyncio.Task[Stopped]") -> None:
+        self.take_back()
+        if time.time() - self.began > LONG_RUN:
+            self.screen.send(BELL)
+        self.screen.refresh()
+        if not work.cancelled():
+            work.result()  # The screen shows what this raises.
 
     def _measure(self) -> None:
         """A local server is asked for its window, which can take a while."""

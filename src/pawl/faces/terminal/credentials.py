@@ -16,7 +16,7 @@ from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError
 from pawl.core.messages import Prompt
 from pawl.core.stream import StreamError
-from pawl.faces.terminal.early import short
+from pawl.faces.formatting import short
 from pawl.ports import Request
 
 OTHER = "other"

@@ -8,7 +8,6 @@ import sys
 import termios
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 from pawl.core.errors import PawlError
 
@@ -23,7 +22,7 @@ class Early:
     """Leaving the `with` block puts the terminal back as it was."""
 
     def __init__(self, banner: str = "") -> None:
-        if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
+        if not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") in ("dumb", "unknown"):
             raise PawlError('This needs a terminal that can move its cursor. Without one, use `pawl run "PROMPT"`.')
         self._banner, self._typed = banner, b""
         self._woken, self._wake = os.pipe()
@@ -38,13 +37,13 @@ class Early:
         termios.tcsetattr(0, termios.TCSANOW, quiet)
         if select.select([0], [], [], 0)[0]:  # Until now the terminal has been turning Enter into a line feed.
             self._typed = os.read(0, 65_536).replace(b"\n", b"\r")
-        _write(CLEAR_LINE + PASTE_ON + ASK_BACKGROUND * (os.environ.get("TERM") != "linux") + self._banner)
+        write_now(CLEAR_LINE + PASTE_ON + ("" if is_linux_console() else ASK_BACKGROUND) + self._banner)
         self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self.hand_over()
-        _write(CLEAR_LINE + PASTE_OFF + SHOW_CURSOR)
+        write_now(CLEAR_LINE + PASTE_OFF + SHOW_CURSOR)
         with suppress(termios.error):  # The terminal is gone.
             termios.tcsetattr(0, termios.TCSANOW, self._modes)
 
@@ -57,17 +56,23 @@ class Early:
     def _echo(self) -> None:
         with suppress(OSError):
             while True:
-                _write(CLEAR_LINE + PROMPT + _plainly(self._typed, os.get_terminal_size().columns // 2 - 2))
+                write_now(CLEAR_LINE + PROMPT + _as_shown(self._typed, os.get_terminal_size().columns // 2 - 2))
                 if self._woken in select.select([0, self._woken], [], [])[0] or not (more := os.read(0, 65_536)):
                     return
                 self._typed += more
 
 
-def short(path: Path) -> str:
-    return str("~" / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
+def is_linux_console() -> bool:
+    """It has 16 colours, and prints parts of the sequences that it does not know."""
+    return os.environ.get("TERM") == "linux"
 
 
-def _plainly(typed: bytes, room: int) -> str:
+def write_now(text: str) -> None:
+    with suppress(OSError):
+        os.write(1, text.encode(errors="replace"))
+
+
+def _as_shown(typed: bytes, room: int) -> str:
     """The end of the text. Only Backspace edits it here: the editor replays every key."""
     shown: list[str] = []
     for char in re.sub(rb"\x1b(\][^\a\x1b]*\a?|\[[\d;]*.|.)?", b"", typed[-4096:]).decode(errors="ignore"):
@@ -76,8 +81,3 @@ def _plainly(typed: bytes, room: int) -> str:
         else:
             shown.append(char if char.isprintable() else " ")
     return "".join(shown[-max(room, 1) :])
-
-
-def _write(text: str) -> None:
-    with suppress(OSError):
-        os.write(1, text.encode(errors="replace"))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 
-from pawl.faces.terminal.memory import Typed
+from pawl.faces.terminal.history import TypedHistory
 from pawl.faces.terminal.menu import Item, Menu
 
 _WORD = re.compile(r"(?:\A/|(?<!\S)@)\S*\Z")
@@ -20,7 +20,7 @@ class Editor:
         self._word = ""
         self.menu = Menu()
         self.draft = Buffer(
-            history=Typed(),
+            history=TypedHistory(),
             tempfile_suffix=".md",
             on_text_changed=self._edited,
             on_cursor_position_changed=self._moved,

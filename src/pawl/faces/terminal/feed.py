@@ -14,10 +14,10 @@ from pawl.core.verdict import Compact
 from pawl.faces import describe
 from pawl.faces.terminal import calls
 from pawl.faces.terminal.early import PROMPT
-from pawl.faces.terminal.lines import Line, banded, clip, hang, more, paragraphs, styled
 from pawl.faces.terminal.markdown import Markdown
-from pawl.faces.terminal.memory import Preferences
+from pawl.faces.terminal.preferences import Preferences
 from pawl.faces.terminal.screen import Screen
+from pawl.faces.terminal.styled_lines import Line, banded, clip, hang, more, paragraphs, styled
 from pawl.faces.terminal.todos import todo_rows
 from pawl.faces.text import one_line
 
@@ -37,7 +37,8 @@ class Feed:
         self.command = ""  # As it was typed. It is shown in place of the prompt that it expands to.
         self.calls: dict[str, calls.Running] = {}
         self.seen: set[str] = set()  # The calls whose diffs are in the scrollback already.
-        self.last: tuple[calls.Running, Result] | None = None
+        self._last: tuple[calls.Running, Result] | None = None
+        self._cut: list[tuple[calls.Running, Result]] = []  # This turn's calls that are shown only in part.
 
     def __call__(self, event: Event) -> None:
         screen, self._retry = self._screen, None
@@ -46,8 +47,13 @@ class Feed:
                 self._write(event.text, reasoning=False)
             case s.ReasoningDelta():
                 self._write(event.text, reasoning=True)
-            case s.TextEnd() | s.ReasoningEnd() | Reply():
+            case s.TextEnd() | s.ReasoningEnd():
                 self._end_prose()
+            case Reply():
+                self._end_prose()
+                for call in event.calls:
+                    if call.key in self.calls:
+                        self.calls[call.key].arguments = call.arguments
             case s.StepStart():
                 self._spoke, self.activity = False, "Working"
             case s.ToolCall(by_provider=True):
@@ -78,10 +84,20 @@ class Feed:
                 self._stop(event)
         screen.refresh()
 
+    def heading(self, title: str) -> None:
+        self._screen.block([[("muted", "── "), ("bold", one_line(title, self._screen.width - 8)), ("muted", " ──")]])
+
+    def expand(self) -> None:
+        """Shows all of the newest call that was cut short, and of an earlier one each time. Else of the last call."""
+        if chosen := self._cut.pop() if self._cut else self._last:
+            self._screen.block(calls.finished(*chosen, self._screen.width, whole=True))
+        else:
+            self._screen.say("There has been no call yet.")
+
     def replay(self, history: Sequence[Message]) -> None:
         """Shows the recent turns of a session that is opened again."""
         prompts = [at for at, message in enumerate(history) if isinstance(message, Prompt)]
-        first = max(prompts[-RECENT_TURNS] if prompts[RECENT_TURNS:] else 0, len(history) - RECENT_MESSAGES)
+        first = max(prompts[-RECENT_TURNS] if len(prompts) > RECENT_TURNS else 0, len(history) - RECENT_MESSAGES)
         if first:
             self._screen.say("… earlier steps are not shown. /export saves them all.")
         for message in history[first:]:
@@ -93,16 +109,15 @@ class Feed:
                     self._write(part.text, reasoning=isinstance(part, Reasoning))
                     self._end_prose()
             for call, result in zip(message.reply.calls, message.results, strict=True):
-                self.calls[call.key] = calls.Running(call.name)
+                self.calls[call.key] = calls.Running(call.name, call.arguments)
                 self._result(result)
 
     def rows(self, width: int, *, asking: bool = False) -> list[Line]:
         """While a question is shown, the call that asks it is not."""
         rows = [styled(self._style, row) for row in self._prose.unfinished()] if self._prose else []
-        hidden = ("todowrite", "question") if asking else ("todowrite",)
-        shown = [
-            call for call in self.calls.values() if call.name not in hidden and not (asking and call.state == "asking")
-        ]
+        shown = [call for call in self.calls.values() if call.name != "todowrite"]
+        if asking:
+            shown = [call for call in shown if call.name != "question" and call.state != "asking"]
         rows += calls.live(shown, width)
         if self._retry:
             event, due = self._retry
@@ -136,11 +151,12 @@ class Feed:
     def _prompt(self, prompt: Prompt) -> None:
         width, lines = self._screen.width - 2, (self.command or prompt.text).split("\n")
         rows = paragraphs("bold", "\n".join(lines[:PROMPT_LINES]), width)
-        rows += [more(len(lines) - PROMPT_LINES)] if lines[PROMPT_LINES:] else []
+        if len(lines) > PROMPT_LINES:
+            rows.append(more(len(lines) - PROMPT_LINES))
         if prompt.context and (names := self._attached(prompt.text)):
             rows += paragraphs("muted", f"Attached: {', '.join(names)}", width)
         self._screen.block(banded("band", row) for row in hang([("accent bold", PROMPT)], rows))
-        self._by_user, self.command = prompt.text.startswith("!"), ""
+        self._by_user, self.command, self._cut = prompt.text.startswith("!"), "", []
 
     def _move(self, moved: CallMoved) -> None:
         if moved.state == "pending":
@@ -154,8 +170,10 @@ class Feed:
         call = self.calls.pop(result.key, None) or calls.Running("call")
         if call.name != "todowrite" or result.outcome != "ok":
             rows = calls.finished(call, result, self._screen.width, whole=self._by_user, brief=result.key in self.seen)
-            self._screen.show([*rows, []] if rows[1:] else rows)
-            self.last = call, result
+            self._screen.show([*rows, []] if len(rows) > 1 else rows)
+            self._last = call, result
+            if calls.is_cut(rows):
+                self._cut.append(self._last)
 
     def _fail(self, failed: Failed) -> None:
         self._end_prose()

@@ -3,15 +3,18 @@
 import os
 from contextlib import suppress
 from functools import cache
+from typing import TYPE_CHECKING
 
-from pygments.lexer import Lexer
-from pygments.token import Comment, Generic, Keyword, Name, Number, Operator, String, _TokenType, is_token_subtype
+from pygments.token import Comment, Generic, Keyword, Name, Number, Operator, String, is_token_subtype
 
-from pawl.faces.terminal.lines import Line
+from pawl.faces.terminal.styled_lines import Line
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
 
 LONGEST_LINE = 500  # Longer ones are data, and some lexers take very long over them.
 
-STYLES = {
+STYLES: dict[tuple[str, ...], str] = {
     Comment: "muted italic",
     Keyword: "special",
     Keyword.Constant: "warning",
@@ -55,7 +58,7 @@ class Highlighter:
 
 
 @cache
-def _lexer(name: str) -> Lexer | None:
+def _lexer(name: str) -> "Lexer | None":
     from pygments import lexers
     from pygments.util import ClassNotFound
 
@@ -69,5 +72,6 @@ def _lexer(name: str) -> Lexer | None:
 
 
 @cache
-def _style(kind: _TokenType) -> str:
-    return STYLES.get(kind) or (_style(kind.parent) if kind.parent else "")
+def _style(kind: tuple[str, ...]) -> str:
+    """A kind of token is a path, such as ("Keyword", "Constant"), and takes its parent's style if it has none."""
+    return (STYLES.get(kind) or _style(kind[:-1])) if kind else ""

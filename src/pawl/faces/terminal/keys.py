@@ -6,7 +6,7 @@ from prompt_toolkit.filters import Condition, FilterOrBool, to_filter, vi_insert
 from prompt_toolkit.key_binding import KeyPressEvent
 
 from pawl.faces.terminal.chat import Chat
-from pawl.faces.terminal.commands import primary_agents
+from pawl.faces.terminal.keyboard import LONE_ESCAPE
 
 LEAVE_HINT = "Press Ctrl+C again to leave."
 
@@ -23,7 +23,7 @@ class Keys:
         self._bind(["down", "c-n"], lambda: self._move(1))
         self._bind(["tab"], lambda: self._tab(1))
         self._bind(["s-tab"], lambda: self._tab(-1))
-        self._bind(["escape"], self._escape, ~vi_typing)
+        self._bind([LONE_ESCAPE], self._escape, ~vi_typing)
         self._bind(["c-c"], self._cancel)
         self._bind(["c-d"], lambda: chat.submit("/exit"), Condition(lambda: not self._draft.text))
         self._bind(["c-r"], lambda: chat.submit("/history"))
@@ -69,20 +69,23 @@ class Keys:
         if self._editor.menu.items:
             self._editor.menu.move(by)
         elif poll and poll.ready:
-            poll.menu.move(by * self._chat.polling)
+            if self._chat.polling:  # With a draft, the first arrow only turns to the question.
+                poll.menu.move(by)
             poll.engaged = True
         elif poll:
             self._dialogs.hush()
         elif by > 0:
             self._draft.auto_down()
-        elif self._draft.text or not (conversation.busy and conversation.take_back()):
+        elif conversation.busy and not self._draft.text and conversation.session.transcript.facts.queue:
+            conversation.take_back()
+        else:
             self._draft.auto_up()
 
     def _tab(self, by: int) -> None:
         conversation = self._conversation
         if self._editor.menu.items:
             self._editor.complete()
-        elif conversation.is_open and (names := [agent.name for agent in primary_agents(conversation)]):
+        elif conversation.is_open and (names := [agent.name for agent in conversation.primary_agents]):
             now = conversation.session.agent.name
             conversation.use_agent(names[(names.index(now) + by) % len(names) if now in names else 0])
 

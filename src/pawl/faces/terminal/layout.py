@@ -10,7 +10,7 @@ from prompt_toolkit.layout import BufferControl, Dimension, FormattedTextControl
 from prompt_toolkit.layout.processors import AfterInput, ConditionalProcessor, PasswordProcessor
 
 from pawl.faces.terminal.early import PROMPT
-from pawl.faces.terminal.lines import Line, clip
+from pawl.faces.terminal.styled_lines import Line, clip
 from pawl.faces.terminal.theme import Theme
 
 

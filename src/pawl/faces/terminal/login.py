@@ -57,7 +57,8 @@ class _Steps:
             self._login.key = await self._text(f"Paste your key for {self._login.id}", secret=True)
 
     async def _find_server(self) -> None:
-        login, login.model = self._login, ""
+        login = self._login
+        login.model = ""
         login.address = await self._text("Where does the server listen?", login.address)
         if login.id == OTHER:
             login.key = await self._text("Paste its key, or press Enter if it needs none", secret=True)

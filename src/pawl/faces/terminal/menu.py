@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pawl.faces.terminal.lines import Line, cells, clip, hang, plain, wrap
+from pawl.faces.terminal.styled_lines import Line, cells, clip, hang, plain, wrap
 
 ROWS = 8
 

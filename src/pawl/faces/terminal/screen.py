@@ -19,12 +19,12 @@ from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.styles import Style
 
 from pawl.core.errors import PawlError
-from pawl.faces.terminal.devices import Display, Keyboard
 from pawl.faces.terminal.dialogs import Dialogs
-from pawl.faces.terminal.early import LOCAL_FLAGS
-from pawl.faces.terminal.forms import bind_forms
+from pawl.faces.terminal.display import Display
+from pawl.faces.terminal.early import LOCAL_FLAGS, is_linux_console
+from pawl.faces.terminal.keyboard import Keyboard
 from pawl.faces.terminal.layout import Frame, View
-from pawl.faces.terminal.lines import Line, cells, paragraphs, plain, safe
+from pawl.faces.terminal.styled_lines import Line, cells, paragraphs, plain, safe
 from pawl.faces.terminal.theme import Theme
 
 FRAME = 1 / 30  # Seconds between redraws that no key has caused.
@@ -34,7 +34,8 @@ class Screen:
     def __init__(self, typed: bytes) -> None:
         """`typed` is what the terminal has sent so far."""
         self.view: View = _Blank()
-        self.keys, self.dialogs = KeyBindings(), Dialogs(self._focus)
+        self.keys = KeyBindings()
+        self.dialogs = Dialogs(self.keys, self._focus)
         self._spaced = True  # Whether the scrollback ends in a blank row.
         self._theme, self._keyboard, self._display = Theme(os.environ, typed), Keyboard(typed), Display()
         self._attributes = cache(lambda style: Style([]).get_attrs_for_style_str(self._theme(style)))
@@ -57,7 +58,6 @@ class Screen:
             output=self._display,
         )
         self.app.ttimeoutlen = 0.025  # For the rest of a sequence that begins with Esc.
-        bind_forms(self.keys, lambda: self.dialogs.form)
 
     @property
     def width(self) -> int:
@@ -176,11 +176,15 @@ class Screen:
 
 
 class _Inline(Application[None]):
+    """prompt_toolkit has no public way to change what a resize does. A test fails if this method is renamed there."""
+
     def _on_resize(self) -> None:
         self.invalidate()  # The next frame sees the new size, and knows better how much to erase.
 
 
 class _Blank:
+    """The view until another is set."""
+
     secret, placeholder, colour = False, "", "accent"
 
     def __init__(self) -> None:
@@ -196,4 +200,4 @@ def _lengths(rows: list[Line]) -> list[int]:
 
 def _reflows() -> bool:
     """All terminals in wide use wrap their rows again when they narrow, except for these two."""
-    return "TMUX" in os.environ or not ("XTERM_VERSION" in os.environ or os.environ.get("TERM") == "linux")
+    return "TMUX" in os.environ or not ("XTERM_VERSION" in os.environ or is_linux_console())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pawl.core.entries import Todo
-from pawl.faces.terminal.lines import Line, clip
+from pawl.faces.terminal.styled_lines import Line, clip
 
 MARKS = {
     "pending": ("muted", "○", ""),

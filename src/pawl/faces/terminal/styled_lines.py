@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from prompt_toolkit.utils import get_cwidth
 
+from pawl.faces.formatting import plural
 from pawl.faces.text import printable
 
 Piece = tuple[str, str]
@@ -13,7 +15,6 @@ Line = list[Piece]
 """If the first piece has no text, its background fills the row."""
 
 _WIDE = "\u2e80-\ua4cf\uf900-\ufaff\uff00-\uffef"  # Scripts that have no spaces, and may break anywhere.
-_WORD = re.compile(f" *(?:[{_WIDE}][、。，：；！？）」]?|[^ {_WIDE}]+)| +")
 
 
 def safe(text: str) -> str:
@@ -30,11 +31,12 @@ def plain(line: Iterable[Piece]) -> str:
 
 
 def styled(style: str, line: Iterable[Piece]) -> Line:
-    """Puts a style beneath those that the pieces have."""
+    """Adds a style to each piece. The piece's own wins where they differ."""
     return [(f"{style} {own}", text) for own, text in line]
 
 
 def banded(style: str, line: Iterable[Piece]) -> Line:
+    """With a background that fills the row."""
     return styled(style, [("", ""), *line])
 
 
@@ -66,10 +68,11 @@ def paragraphs(style: str, text: str, width: int) -> list[Line]:
 
 
 def more(count: int, advice: str = "") -> Line:
-    return [("muted", f"… {count:,} more line{'s' * (count != 1)}{advice}")]
+    return [("muted", f"… {plural(count, 'more line')}{advice}")]
 
 
 def _spans(text: str, width: int, offset: int = 0) -> Iterator[tuple[int, int]]:
+    """Where each row starts and ends, when it is filled to the edge."""
     start = used = 0
     if text.isascii():
         start = max(len(text) - 1, 0) // width * width
@@ -82,9 +85,15 @@ def _spans(text: str, width: int, offset: int = 0) -> Iterator[tuple[int, int]]:
     yield offset + start, offset + len(text)
 
 
+@cache
+def _words() -> re.Pattern[str]:
+    """Each with the spaces before it. Its ranges take 2 ms to compile, which the first screen does without."""
+    return re.compile(f" *(?:[{_WIDE}][、。，：；！？）」]?|[^ {_WIDE}]+)| +")
+
+
 def _word_spans(text: str, width: int) -> Iterator[tuple[int, int]]:
     start = used = 0
-    for word in _WORD.finditer(text):
+    for word in _words().finditer(text):
         if (used := used + cells(word[0])) <= width:
             continue
         if word.start() > start:
@@ -97,6 +106,7 @@ def _word_spans(text: str, width: int) -> Iterator[tuple[int, int]]:
 
 
 def _cut(line: Line, spans: Iterable[tuple[int, int]]) -> list[Line]:
+    """One row for each span of the line's text, with the styles that it had there."""
     rows, at, offset = [], 0, 0
     for start, end in spans:
         row: Line = []

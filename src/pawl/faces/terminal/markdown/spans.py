@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from pawl.faces.terminal.lines import Line, plain
+from pawl.faces.terminal.styled_lines import Line, plain
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -22,7 +22,11 @@ def inline(source: str) -> Line:
     address = ""
     for token in load_parser().parseInline(source)[0].children or ():
         kind, _, edge = token.type.rpartition("_")
-        if edge == "open":
+        if token.markup == "__":  # In a reply about code this is __init__.py, and not bold.
+            line.append((" ".join(styles), "__"))
+        elif token.type == "image":
+            line += [(" ".join(styles), token.content), ("muted", f" ({token.attrs['src']})")]
+        elif edge == "open":
             styles.append(STYLES.get(kind, ""))
             address = str(token.attrs.get("href", address))
         elif edge == "close":
@@ -43,4 +47,4 @@ def is_closed(line: Line) -> bool:
 def load_parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("zero").enable(["backticks", "emphasis", "strikethrough", "link", "escape"])
+    return MarkdownIt("zero").enable(["backticks", "emphasis", "strikethrough", "link", "image", "escape"])

@@ -12,9 +12,11 @@ from pawl.core.errors import ToolFailure
 MOST = 50
 
 
-class Paths:
+class PathIndex:
     def __init__(self) -> None:
-        self._paths: list[tuple[str, str, str]] = []  # Each, in lower case, and its last part. Shortest first.
+        self._paths: list[
+            tuple[str, str, str]
+        ] = []  # Each path, it in lower case, and the last part of that. Shortest first.
 
     async def scan(self, directory: Path, root: Path) -> None:
         """Only a repository is listed whole. Another folder could be the user's home."""
@@ -24,9 +26,8 @@ class Paths:
         if (root / ".git").exists():
             with suppress(ToolFailure, OSError):
                 found = await best_finder().files(Scope(str(root), os.path.relpath(directory, root), ignoring=True))
-        self._paths = await asyncio.to_thread(
-            _index, found, "" if directory == root else f"{directory.relative_to(root)}/"
-        )
+        prefix = "" if directory == root else f"{directory.relative_to(root)}/"
+        self._paths = await asyncio.to_thread(_index, found, prefix)
 
     def matching(self, typed: str, directory: Path) -> list[str]:
         wanted = typed.lower()
@@ -51,5 +52,5 @@ def _listed(typed: str, directory: Path) -> list[str]:
     folder, slash, start = typed.rpartition("/")
     with suppress(OSError, ValueError), os.scandir(directory / os.path.expanduser(folder + slash)) as entries:
         fitting = (entry for entry in entries if entry.name.startswith(start) and (start or entry.name[0] != "."))
-        return sorted(f"{folder}{slash}{entry.name}{'/' * entry.is_dir()}" for entry in islice(fitting, 1_000))
+        return sorted(f"{folder}{slash}{entry.name}{'/' if entry.is_dir() else ''}" for entry in islice(fitting, 1_000))
     return []

@@ -4,15 +4,15 @@ import re
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from pawl.faces.terminal.inline import inline
-from pawl.faces.terminal.lines import Line, cells, plain, styled, wrap
+from pawl.faces.terminal.markdown.spans import inline
+from pawl.faces.terminal.styled_lines import Line, cells, plain, styled, wrap
 
 GAP, NARROWEST = 3, 8
 
 
 def table(sources: Sequence[str], width: int) -> list[Line]:
     """Lines that have no rule under the first are no table, and stay as they are."""
-    head, *rest = ([cell.strip() for cell in re.split(r"(?<!\\)\|", row.strip().strip("|"))] for row in sources)
+    head, *rest = map(_cells, sources)
     if not rest or not all(re.fullmatch(r":?-+:?", cell) for cell in rest[0]):
         return [row for source in sources for row in wrap(inline(source), width)]
     rows = [[styled("bold", inline(cell)) for cell in head], *([inline(cell) for cell in row] for row in rest[1:])]
@@ -27,13 +27,19 @@ def table(sources: Sequence[str], width: int) -> list[Line]:
     return [*_row(rows[0], widths, right), rule, *(line for row in rows[1:] for line in _row(row, widths, right))]
 
 
+def _cells(source: str) -> list[str]:
+    """A bar after a backslash is part of its cell, even in code, where a backslash would otherwise stay."""
+    inside = re.sub(r"^\||(?<!\\)\|$", "", source.strip())
+    return [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inside)]
+
+
 def _row(row: list[Line], widths: list[int], right: set[int]) -> list[Line]:
     lines = []
     for parts in zip_longest(*map(wrap, row, widths)):
         line: Line = []
         for at, part in enumerate(parts):
             slack = widths[at] - cells(plain(part or []))
-            before = slack * (at in right)
+            before = slack if at in right else 0
             line += [("", " " * before), *(part or []), ("", " " * (slack - before + GAP))]
         lines.append(line[:-1])
     return lines

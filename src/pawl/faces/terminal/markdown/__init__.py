@@ -4,13 +4,15 @@ import re
 from collections.abc import Callable
 
 from pawl.faces.terminal.highlight import Highlighter
-from pawl.faces.terminal.inline import inline, is_closed
-from pawl.faces.terminal.lines import Line, banded, cells, clip, hang, plain, safe, styled, wrap
-from pawl.faces.terminal.tables import table
+from pawl.faces.terminal.markdown.spans import inline, is_closed
+from pawl.faces.terminal.markdown.tables import table
+from pawl.faces.terminal.styled_lines import Line, banded, cells, clip, hang, plain, safe, styled, wrap
 
 STRIDE = 40  # Characters between tries at finishing a part of a line.
 LONGEST_HELD = 2_000  # Characters that wait for their markup to close, or for a line's end.
 LONGEST_TABLE = 500
+HEADINGS = {"#": "accent bold", "##": "accent bold"}
+BULLETS = dict.fromkeys("-*+", "•")
 
 _FENCE = re.compile(r"( *)(`{3,}(?!.*`)|~{3,}) *([^\s:{]*)")
 _RULE = re.compile(r" *([-*_])( *\1){2,} *$")
@@ -26,9 +28,9 @@ class Paragraph:
         markers = _MARKERS.match(source)
         assert markers  # Every part of it is optional.
         self.start = markers.end()
-        self.style = {0: "", 1: "accent bold", 2: "accent bold"}.get(len(markers["heading"] or ""), "bold")
+        self.style = HEADINGS.get(markers["heading"], "bold") if markers["heading"] else ""
         margin: Line = [("muted", "│ " * markers["quote"].count(">")), ("", markers["indent"][:24])]
-        item = "" if not markers["item"] else "• " if markers["item"] in "-*+" else f"{markers['item']} "
+        item = f"{BULLETS.get(markers['item'], markers['item'])} " if markers["item"] else ""
         self._first, self._rest = [*margin, ("accent", item)], [*margin, ("", " " * len(item))]
         self._held: Line = []
 

@@ -1,10 +1,9 @@
-"""A conversation, from its first frame to its last."""
+"""Puts the parts of a conversation together, and runs it until the user leaves."""
 
 import asyncio
 from pathlib import Path
 
 from pawl.core.errors import ConfigError
-from pawl.faces.terminal import reports
 from pawl.faces.terminal.chat import Chat
 from pawl.faces.terminal.conversation import Conversation
 from pawl.faces.terminal.early import Early
@@ -33,9 +32,9 @@ def converse(
         try:
             await talk.open(session, latest=latest, fork=fork)
             if latest or session:
-                reports.resumed(talk)
-            reports.notices(talk)
-            await chat.serve([*_first_steps(talk), *filter(None, [prompt.strip()])])
+                talk.show_recent_turns()
+            talk.show_notices()
+            await chat.serve(_login_if_needed(talk) + ([prompt.strip()] if prompt.strip() else []))
         finally:
             resumable = talk.is_open and talk.session.transcript.history
             await talk.close()
@@ -51,7 +50,8 @@ def converse(
     return asyncio.run(main())
 
 
-def _first_steps(talk: Conversation) -> list[str]:
+def _login_if_needed(talk: Conversation) -> list[str]:
+    """The command that sets a model up, where there is none."""
     try:
         talk.session.model  # noqa: B018
     except ConfigError as error:
