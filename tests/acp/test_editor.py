@@ -13,7 +13,7 @@ import pytest
 from acp import schema as s
 from PIL import Image
 
-from gauntlet.script import Call, Cut, HttpError, Pause, ServerCall, Text, Thinking, edit, read, shell
+from gauntlet.script import Call, Cut, HttpError, Pause, Recorded, ServerCall, Text, Thinking, edit, read, shell
 
 MCP_SERVER = """
 import json, os, sys
@@ -31,6 +31,11 @@ for line in sys.stdin:
     answer = {"result": results[request["method"]]} if found else {"error": {"code": -32601, "message": "no"}}
     print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
 """
+REFUSAL = [
+    {"type": "message_start", "message": {"usage": {"input_tokens": 1}}},
+    {"type": "message_delta", "delta": {"stop_reason": "refusal"}, "usage": {"output_tokens": 0}},
+    {"type": "message_stop"},
+]
 
 
 def diffs(call):
@@ -176,6 +181,10 @@ async def test_cancel_steering_faults_and_two_sessions_at_once(pawl, editors):
         await editor.say("Refused")
     assert await editor.say("Once more") == "end_turn"
 
+    pawl.play([Recorded(b"".join(b"data: %b\n\n" % json.dumps(event).encode() for event in REFUSAL))])
+    assert await editor.say("Forbidden") == "end_turn"  # With "refusal", an editor erases what the model still sees.
+    assert "refused" in editor.of("notice")[0]["title"]
+
     pawl.play([Pause(600)])
     hasty = editor.send("Never mind")
     await asyncio.sleep(0)
@@ -233,8 +242,9 @@ async def test_modes_models_commands_attachments_and_the_editors_servers(pawl, e
     assert offered >= {"greet", "init", "compact", "undo"}
 
     pawl.play([Call("sea_tide")])
-    await editor.say("/greet the sea")
-    assert pawl.server.turns[-1].texts("user") == ["Greet the sea"]
+    chart = s.BlobResourceContents(uri="file:///chart.txt", blob=base64.b64encode(b"Rocks.").decode())
+    await editor.say("/greet the sea", s.EmbeddedResourceContentBlock(resource=chart))
+    assert pawl.server.turns[-1].texts("user") == ["The user attached chart.txt:\nRocks.\n\nGreet the sea @/chart.txt"]
     assert pawl.server.turns[-1].texts("result") == ["high [key hidden]"]
 
     linked = pawl.write("my notes.txt", "On disk.")
@@ -253,7 +263,7 @@ async def test_modes_models_commands_attachments_and_the_editors_servers(pawl, e
     assert (image["media_type"], Image.open(io.BytesIO(base64.b64decode(image["data"]))).width) == ("image/png", 2000)
     for block, cause in (
         (s.ImageContentBlock(data=png(9)[:60], mime_type="image/png"), "damaged"),
-        (s.ImageContentBlock(data="AAAA", mime_type="image/png"), "not a PNG"),
+        (s.ImageContentBlock(data="AAAA", mime_type="image/png"), "not text, or a PNG"),
         (s.AudioContentBlock(data="AAAA", mime_type="audio/wav"), "no audio"),
         (" ", "empty"),
     ):
@@ -310,3 +320,11 @@ async def test_with_no_key_the_editor_is_told_what_to_set(pawl, editors):
         await editor.new()
     assert (await editor.agent.list_sessions()).sessions == []
     assert "An editor starts this command" in pawl("acp", code=2).stderr
+    assert editor.hello.auth_methods == []
+
+    with_terminal = await editors(auth=s.AuthCapabilities(terminal=True))
+    with pytest.raises(acp.RequestError, match="ANTHROPIC_API_KEY") as refusal:
+        await with_terminal.new()
+    (method,) = with_terminal.hello.auth_methods
+    assert (refusal.value.code, method.type) == (acp.RequestError.auth_required().code, "terminal")
+    assert "pawl auth login" in pawl("acp", *method.args, code=2).stderr  # It needs the terminal that an editor gives.

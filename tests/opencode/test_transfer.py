@@ -14,8 +14,8 @@ from pawl.app.wiring import Project
 from pawl.core.errors import PawlError
 from pawl.core.messages import Prompt
 from pawl.core.turns import replay
-from pawl.faces.opencode import export
 from pawl.faces.opencode.document import parse
+from pawl.faces.opencode.exporting import export_session
 from pawl.faces.opencode.importing import import_session
 from pawl.ports import Request
 from tests.simulation.strict import violation
@@ -62,7 +62,7 @@ def imported(store, tmp_path):
     def imported(*messages, **info):
         id = import_session(store, parse(json.dumps(document(*messages, **info)).encode(), "file"), project)
         entries = store.entries(id)
-        assert export(store, id)["info"]["id"] == id
+        assert export_session(store, id)["info"]["id"] == id
         store.delete(id)
         return replay(entries)
 

@@ -3,10 +3,12 @@
 import json
 import threading
 import time
+from base64 import b64encode
 
 import httpx2
 
 PASSWORD = "open-sesame-0123456789"
+TOKEN = b64encode(f"opencode:{PASSWORD}".encode()).decode()
 
 
 def until(condition, seconds=60):

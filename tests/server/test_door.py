@@ -2,13 +2,12 @@
 
 import json
 import socket
-from base64 import b64encode
 
 import httpx2
 
 from gauntlet.script import Text, shell
 from pawl.faces.server.app import MAX_BODY
-from tests.server.served import PASSWORD, parts_of
+from tests.server.served import PASSWORD, TOKEN, parts_of
 
 
 def test_it_wants_the_password_its_own_name_and_no_strange_page(serve):
@@ -22,7 +21,7 @@ def test_it_wants_the_password_its_own_name_and_no_strange_page(serve):
         assert status(path=path, auth=None) == 401
     assert [status(auth=wrong) for wrong in (("opencode", "guess"), ("other", PASSWORD), ("opencode", ""))] == [401] * 3
     assert [status(auth=None, authorization=junk) for junk in ("Basic ???a", "Bearer x", b"Basic \xe9")] == [401] * 3
-    assert status(path=f"/path?auth_token={b64encode(f'opencode:{PASSWORD}'.encode()).decode()}", auth=None) == 200
+    assert status(path=f"/path?auth_token={TOKEN}", auth=None) == 200
     assert [status(host=name) for name in ("localhost:9", "[::1]:9", "LOCALHOST")] == [200] * 3
     assert [status(host=name) for name in ("rebound.example", "localhost.example:4096", "")] == [403] * 3
     assert [status(origin=page) for page in ("https://other.example", "null", "http://localhost:3000")] == [403] * 3
@@ -88,7 +87,7 @@ def test_bad_requests_get_a_cause(serve):
 
     assert served.http.post("/session", content=(b" " * 2**20 for _ in range(MAX_BODY // 2**20 + 1))).status_code == 413
     with socket.create_connection((served.http.base_url.host, served.http.base_url.port)) as connection:
-        head = f"POST /session?auth_token={b64encode(f'opencode:{PASSWORD}'.encode()).decode()} HTTP/1.1\r\n"
+        head = f"POST /session?auth_token={TOKEN} HTTP/1.1\r\n"
         connection.sendall(f"{head}host: localhost\r\ncontent-length: {MAX_BODY + 1}\r\n\r\n".encode())
         assert connection.recv(12) == b"HTTP/1.1 413"  # Before any of the body has come.
 

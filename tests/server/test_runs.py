@@ -4,11 +4,14 @@ import json
 import os
 import signal
 from base64 import b64encode
+from contextlib import closing
+from http.client import HTTPConnection
 
 from gauntlet.script import Call, Cut, HttpError, Pause, ServerCall, Text, Thinking, edit, read, shell
 from pawl.app import sessions
-from pawl.faces.opencode import export
-from tests.server.served import Events, parts_of, texts, until
+from pawl.faces.opencode.exporting import export_session
+from pawl.faces.server.herald import IDLE
+from tests.server.served import TOKEN, Events, parts_of, texts, until
 
 QUESTION = Call("question", {"questions": [{"question": "Which?", "options": [{"label": "A"}, {"label": "B"}]}]})
 
@@ -23,11 +26,12 @@ def agreed(served, id):
         return json.loads(json.dumps(messages), object_hook=prune)
 
     until(lambda: id not in served.get("/session/status"))
+    until(lambda: served.events.of("session.status", sessionID=id)[-1:] == [{"sessionID": id, "status": IDLE}])
     history = served.history(id)
     # Only a listener learns how long the reasoning took.
     until(lambda: without("time", served.events.messages(id), "reasoning") == without("time", history, "reasoning"))
     store = sessions.open_store()
-    assert without("cost", export(store, id)["messages"]) == without("cost", history)
+    assert without("cost", export_session(store, id)["messages"]) == without("cost", history)
     store.close()
     return history
 
@@ -98,6 +102,35 @@ def test_an_abort_keeps_what_was_said_and_a_prompt_can_join_a_run(pawl, serve):
     assert texts(served.history(id)[-1]) == ["Four"]
     served.post(f"/permission/{asked['id']}/reply", {"reply": "once"})
     assert texts(*agreed(served, id)) == ["One", "Half", "Two", "Three", "Four", "Both"]
+
+
+def test_a_prompt_that_comes_during_an_abort_gets_a_run_of_its_own(pawl, serve):
+    served = serve(permission="allow")
+    id = served.session()
+    pawl.play([shell("touch begun; sleep 60")], [Text("Instead")])
+    served.send(id, "One")
+    until((pawl.project / "begun").exists)
+
+    with closing(HTTPConnection(served.http.base_url.host, served.http.base_url.port)) as other:
+        other.request("GET", f"/global/health?auth_token={TOKEN}")
+        other.getresponse().read()  # The server now has the connection, so it reads the abort before what follows.
+        other.request("POST", f"/session/{id}/abort?auth_token={TOKEN}")
+        served.get("/global/health")
+        assert texts(served.prompt(id, "Two")) == ["Instead"]
+
+
+def test_a_command_can_be_aborted_while_its_template_is_filled_in(pawl, serve):
+    served = serve(command={"slow": {"template": "Read !`touch begun; sleep 60`"}})
+    with pawl.start("run", "--attach", served.url, "--command", "slow") as waiting:
+        until((pawl.project / "begun").exists)
+        waiting.terminate()
+    assert (waiting.returncode, served.get("/session/status"), pawl.server.turns) == (130, {}, [])
+
+
+def test_an_agents_variant_holds_when_a_client_names_the_agents_own_model(pawl, serve):
+    served = serve(agent={"deep": {"model": "anthropic/claude-opus-5-5", "variant": "max"}})
+    served.prompt(served.session(), "Hi", agent="deep", model={"providerID": "anthropic", "modelID": "claude-opus-5-5"})
+    assert pawl.server.turns[0].body["output_config"]["effort"] == "max"
 
 
 def test_permissions_questions_and_subagents_reach_any_client(pawl, serve):
@@ -183,7 +216,7 @@ def test_a_kill_loses_nothing_and_repeats_nothing(pawl, serve):
     id = served.session(permission=rules)
     pawl.play([Text("Starting"), shell("echo once >> log; sleep 60")])
     served.send(id, "One")
-    until((pawl.project / "log").exists)
+    until(lambda: (log := pawl.project / "log").exists() and log.read_text())
     served.send(id, "Two")
     before = served.history(id)
     served.process.send_signal(signal.SIGKILL)

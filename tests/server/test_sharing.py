@@ -4,18 +4,18 @@ import asyncio
 import json
 import socket
 import subprocess
-from base64 import b64encode
 from contextlib import closing, suppress
 from urllib.parse import quote
 
 import msgspec
 
-from gauntlet.script import Pause, Text, shell
+from gauntlet.script import Pause, Text
 from pawl.app import sessions
-from pawl.core.errors import SessionBusy
+from pawl.core.errors import JournalError, SessionBusy
 from pawl.faces.server import bus
+from pawl.faces.server.hub import Hub
 from pawl.faces.server.leases import MAX_IDLE
-from tests.server.served import PASSWORD, Events, parts_of, texts, until
+from tests.server.served import TOKEN, Events, parts_of, texts, until
 
 
 def is_free(id):
@@ -41,7 +41,8 @@ def test_each_folder_has_its_own_config_sessions_and_events(pawl, serve, tmp_pat
     for events, heard in (served.events, {here}), (there, {far}), (everywhere, {here, far}):
         events.wait("session.idle", len(heard))
         assert {each["sessionID"] for each in events.of("message.updated")} == heard
-    assert {event["directory"] for event in everywhere[1:]} == {str(pawl.project), str(other)}
+    named = {event["directory"] for event in everywhere[:] if not event["payload"]["type"].startswith("server.")}
+    assert named == {str(pawl.project), str(other)}
 
     def commands(directory):
         return {each["name"] for each in served.get("/command", directory=directory)}
@@ -77,8 +78,7 @@ def test_a_listener_that_never_reads_holds_up_nobody(pawl, serve):
     with socket.socket() as deaf:
         deaf.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
         deaf.connect((served.http.base_url.host, served.http.base_url.port))
-        token = b64encode(f"opencode:{PASSWORD}".encode()).decode()
-        deaf.sendall(f"GET /event HTTP/1.1\r\nhost: localhost\r\nauthorization: Basic {token}\r\n\r\n".encode())
+        deaf.sendall(f"GET /event HTTP/1.1\r\nhost: localhost\r\nauthorization: Basic {TOKEN}\r\n\r\n".encode())
         deaf.recv(1)
         for _ in range(16):  # More than the kernel's buffers take.
             served.post("/tui/append-prompt", {"text": "x" * 2**19})
@@ -152,28 +152,26 @@ def test_files_are_found_read_and_compared_within_the_folder(pawl, serve, tmp_pa
     assert served.get("/vcs") == {"branch": "trunk"}
 
 
-def test_run_attach_works_on_the_server(pawl, serve):
-    served = serve(permission={"bash": "ask"})
-    attach = ("run", "--attach", served.url)
-    pawl.play([shell("touch made")], [shell("touch made")], [Text("Made it.")], [Text("Yes.")])
+def test_a_terminal_ui_is_sent_commands_by_the_names_that_it_knows_and_refusals_that_it_would_ignore(serve):
+    served = serve()
+    for name in ("session_new", "messages_half_page_up", "session.toggle.generic_tool_output"):
+        served.post("/tui/execute-command", {"command": name})
+    served.post(f"/session/{served.session()}/command", {"command": "nothing"}, status=400)
 
-    assert "needs approval: bash" in pawl(*attach, "Make it", code=3).stderr
-    assert not (pawl.project / "made").exists()
-    ran = pawl(*attach, "-c", "--auto", "-f", "package.json", "--", "Do")
-    assert (ran.stdout, "→ bash touch made" in ran.stderr, (pawl.project / "made").exists()) == (
-        "Made it.\n",
-        True,
-        True,
-    )
-    assert "lantern-fish" in pawl.server.turns[1].texts("user")[-1]
-    lines = [json.loads(line) for line in pawl(*attach, "-c", "--format", "json", "Sure?").stdout.splitlines()]
-    assert [line["type"] for line in lines] == ["step_start", "text", "step_finish", "stop"]
-    assert (lines[-1]["reason"], lines[-1]["text"], len(served.get("/session"))) == ("done", "Yes.", 1)
+    assert "no command named" in served.events.wait("tui.toast.show", variant="error")["message"]
+    sent = [each["command"] for each in served.events.of("tui.command.execute")]
+    assert sent == ["session.new", "session.half.page.up", "session.toggle.generic_tool_output"]
 
-    pawl.play([Text("Half"), Pause(60)])
-    with pawl.start(*attach, "Wait") as waiting:
-        served.events.wait("message.part.delta", delta="Half")
-        waiting.terminate()
-    assert (waiting.returncode, served.get("/session/status")) == (130, {})
-    assert "wants its password" in pawl(*attach, "--password", "wrong", "Hi", code=1).stderr
-    assert "no agent named" in pawl(*attach, "--agent", "nobody", "Hi", code=1).stderr
+
+async def test_no_failure_of_a_task_is_lost(pawl, capsys):
+    async def fail(error):
+        raise error
+
+    asyncio.get_running_loop().set_exception_handler(lambda loop, context: reported.append(context["exception"]))
+    with closing(sessions.open_store()) as store:
+        hub, reported, bug = Hub(store, pawl.project), [], KeyError("bug")
+        tasks = [hub.spawn(fail(bug)), hub.spawn(fail(JournalError("The disk is full.")))]
+        await hub.close()
+
+    assert all(task.done() for task in tasks)
+    assert (reported, "Error: The disk is full.\n" in capsys.readouterr().err) == ([bug], True)

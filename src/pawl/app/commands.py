@@ -12,6 +12,7 @@ from pawl.app.config import CommandConfig
 from pawl.app.config.templates import Attach, Run, expand
 from pawl.app.session import AgentSession
 from pawl.app.toolset import tools_for
+from pawl.app.uploads import Upload, with_uploads
 from pawl.core.entries import Stopped
 from pawl.core.errors import PawlError, SessionBusy, ToolFailure
 from pawl.core.messages import Prompt
@@ -23,7 +24,11 @@ RELAY = "A subagent has carried out the user's command. Do not repeat its work. 
 
 
 async def run_command(
-    session: AgentSession, name: str, arguments: str = "", files: Iterable[str | os.PathLike[str]] = ()
+    session: AgentSession,
+    name: str,
+    arguments: str = "",
+    files: Iterable[str | os.PathLike[str]] = (),
+    uploads: Iterable[Upload] = (),
 ) -> Stopped:
     """One turn. While the template's shell commands run, the session is not busy yet: cancel this to stop them."""
     name = name.removeprefix("/")
@@ -33,7 +38,7 @@ async def run_command(
     agent = session.project.agent(command.agent) if command.agent else session.agent
     subtask = agent.mode == "subagent" and bool(command.agent) if command.subtask is None else command.subtask
     if subtask and any(tool.spec.name == Task.name for tool in tools_for(session)):
-        prompt = await _expanded(session, command.template, arguments, files)
+        prompt = await with_uploads(await _expanded(session, command.template, arguments, files), uploads)
         assignment = asdict(Assignment(command.description or name, prompt.whole, agent.name, command=name))
         typed = Prompt(f"/{name} {arguments}".strip(), prompt.attachments)
         return await session.call(typed, Task.name, assignment, then=RELAY)
@@ -42,7 +47,8 @@ async def run_command(
     if not session.store.info(session.id).title:
         session.store.rename(session.id, f"/{name} {' '.join(arguments[:80].split())}".strip())
     with _borrowing(session, command):
-        return await session.run(await _expanded(session, command.template, arguments, files))
+        prompt = await with_uploads(await _expanded(session, command.template, arguments, files), uploads)
+        return await session.run(prompt)
 
 
 def _find(session: AgentSession, name: str) -> CommandConfig:

@@ -6,7 +6,7 @@ from typing import Any
 from acp import schema as s
 
 from pawl.app.config import AgentConfig, ModelConfig, ProviderConfig
-from pawl.app.providers.tuning import EFFORTS
+from pawl.app.providers.tuning import variants
 from pawl.app.session import AgentSession
 from pawl.core.errors import PawlError
 
@@ -55,8 +55,7 @@ class Choices:
     def _efforts(self) -> list[str]:
         provider, _, model = self._session.model.name.partition("/")
         models = self._session.project.config.provider.get(provider, ProviderConfig()).models
-        variants = models.get(model, ModelConfig()).variants
-        return [name for name in (*EFFORTS, *variants) if not variants.get(name, {}).get("disabled")]
+        return list(variants(models.get(model, ModelConfig())))
 
 
 def _select(id: str, category: str, current: str, values: Iterable[str]) -> s.SessionConfigOptionSelect:

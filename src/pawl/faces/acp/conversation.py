@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 
 import acp
 from acp import schema as s
 
 from pawl.app.agent import Agent
+from pawl.app.driver import Driver
 from pawl.app.features.base import Feature
 from pawl.app.session import AgentSession
 from pawl.core.enquiry import Enquiry
@@ -19,7 +21,7 @@ from pawl.faces.acp.choices import Choices
 from pawl.faces.acp.meter import Meter
 from pawl.faces.acp.narrator import Narrator
 from pawl.faces.acp.outbox import Outbox
-from pawl.faces.acp.prompts import Block, compose
+from pawl.faces.acp.prompts import Block, draft_of
 
 
 class Conversation:
@@ -33,35 +35,49 @@ class Conversation:
     def __init__(self, client: acp.Client, *, takes_notices: bool) -> None:
         self._client, self._takes_notices = client, takes_notices
         self._narrators: dict[str, Narrator] = {}
-        self._turn: asyncio.Task[Stopped] | None = None
-        self._stopping: asyncio.Task[Stopped] | None = None  # The last turn that was cancelled.
-        self._cancels = 0
-        self._left = asyncio.Event()
+        self._cancels = 0  # A prompt is cancelled if this rises before it is answered, also while its files are read.
+        self._stack = AsyncExitStack()
+        self._closing: asyncio.Task[None] | None = None
 
     def join(self, session: AgentSession) -> Feature:
         if not (is_child := bool(self._narrators)):
-            self.session, self.choices = session, Choices(session)
+            self.session, self.choices, self._driver = session, Choices(session), Driver(session)
             self.outbox = Outbox(self._client, session.id, takes_notices=self._takes_notices)
             self.meter = Meter(session, self.outbox)
         self._narrators[session.id] = Narrator(session, self.outbox, self.meter, is_child=is_child)
         return _Listening(session, self._narrators)
 
+    async def open(self, agent: Agent, id: str | None) -> None:
+        await self._stack.enter_async_context(agent.session(id))
+
+    async def close(self) -> None:
+        """It runs to its end even if the request for it is cancelled."""
+
+        async def close() -> None:
+            self.cancel()
+            await self._driver.wait_if_interrupted()
+            await self._stack.aclose()
+            self.outbox.close()
+
+        self._closing = self._closing or asyncio.create_task(close())
+        await asyncio.shield(self._closing)
+
     async def prompt(self, blocks: Sequence[Block]) -> s.PromptResponse:
         """One that comes during a turn steers it, and is answered when that turn ends."""
-        session, cancels = self.session, self._cancels
-        prompt = await compose(session, blocks)
-        if self._stopping:  # It would not take up a queued prompt.
-            await asyncio.wait([self._stopping])
+        session, driver, cancels = self.session, self._driver, self._cancels
+        command = turns.command_in(session, draft := draft_of(session, blocks))
+        prompt = None if command else await draft.prompt(session)
+        await driver.wait_if_interrupted()
         if cancels != self._cancels:
             return s.PromptResponse(stop_reason="cancelled")
-        if not self._turn or self._turn.done():
-            self._turn = asyncio.create_task(turns.take_turn(session, prompt, self.outbox))
-        elif command := turns.command_in(session, prompt):
-            raise SessionBusy(f"The session is at work. Wait for it, or stop it, before you run /{command}.")
+        if not (driver.busy and (turn := driver.task)):
+            turn = driver.start(session.run(prompt) if prompt else turns.obey(session, command, draft, self.outbox))
+        elif prompt:
+            driver.steer(prompt)
         else:
-            session.steer(prompt)
+            raise SessionBusy(f"The session is at work. Wait for it, or stop it, before you run /{command}.")
         try:
-            await asyncio.wait([turn := self._turn])
+            await asyncio.wait([turn])
         except asyncio.CancelledError:
             self.cancel()
             raise
@@ -69,28 +85,11 @@ class Conversation:
         self.outbox.put(s.SessionInfoUpdate(title=info.title or None, updated_at=timestamp(info.updated)))
         self.meter.show()
         await self.outbox.drain()
-        cancelled = turn.cancelled() or cancels != self._cancels
-        return turns.response(Stopped("interrupted") if cancelled else turn.result())
+        return turns.response(Stopped("interrupted") if cancels != self._cancels else turn.result())
 
     def cancel(self) -> None:
-        self._stopping, self._cancels = self._turn, self._cancels + 1
-        if self.session.busy:
-            self.session.interrupt()
-        elif self._turn:
-            self._turn.cancel()
-
-    async def hold(self, agent: Agent, id: str | None, ready: "asyncio.Future[None]") -> None:
-        """Keeps the session open until `leave`. It outlives the request that opens it, so this is a task of its own."""
-        async with agent.session(id):
-            ready.set_result(None)
-            await self._left.wait()
-            self.cancel()
-            if self._turn:
-                await asyncio.wait([self._turn])
-        self.outbox.close()
-
-    def leave(self) -> None:
-        self._left.set()
+        self._cancels += 1
+        self._driver.interrupt()
 
     async def approve(self, question: Question) -> Answer:
         await self.outbox.drain()  # The editor must know of the call first.

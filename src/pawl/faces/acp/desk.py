@@ -11,7 +11,7 @@ from acp import schema as s
 from pawl.app.agent import Agent
 from pawl.app.providers import list_models
 from pawl.app.wiring import Project
-from pawl.core.errors import SessionNotFound
+from pawl.core.errors import ConfigError, SessionNotFound
 from pawl.faces.acp import turns
 from pawl.faces.acp.conversation import Conversation
 from pawl.faces.acp.outbox import Update
@@ -20,6 +20,7 @@ from pawl.faces.acp.servers import McpServer, with_servers
 from pawl.faces.report.family import family
 from pawl.ports import Store
 
+AUTH_REQUIRED = -32000
 MODELS_PATIENCE = 1.0  # Seconds. Providers that take longer to list their models are heard of in an update.
 
 
@@ -27,48 +28,45 @@ class Desk:
     def __init__(self, client: acp.Client, store: Store) -> None:
         self._client, self._store = client, store
         self.editor = s.ClientCapabilities()
-        self._open: dict[str, tuple[Conversation, asyncio.Task[None]]] = {}
+        self._open: dict[str, Conversation] = {}
         self._models: dict[Path, asyncio.Task[list[str]]] = {}
+
+    @property
+    def can_log_in(self) -> bool:
+        """Whether the editor can run `pawl acp --login` in a terminal of its own."""
+        return bool(self.editor.auth and self.editor.auth.terminal)
 
     def __getitem__(self, id: str) -> Conversation:
         if id not in self._open:
             raise SessionNotFound(f"Session {id} is not open. Load it, or start a new one.")
-        return self._open[id][0]
+        return self._open[id]
 
     async def open(self, cwd: Path, servers: Sequence[McpServer], id: str = "", *, shown: bool = False) -> Conversation:
         """A new session, or a stored one. That goes on in its own folder, if the folder is still there."""
         await self.close(id)
-        project = Project(own if id and (own := Path(self._store.info(id).directory)).is_dir() else cwd)
-        conversation = Conversation(
-            self._client, takes_notices=bool(self.editor.session and self.editor.session.notices)
-        )
+        home = Path(self._store.info(id).directory) if id else cwd
+        project, editor = Project(home if home.is_dir() else cwd), self.editor
+        conversation = Conversation(self._client, takes_notices=bool(editor.session and editor.session.notices))
         agent = Agent(
             directory=project.directory,
             config=with_servers(project.config, servers),
             store=self._store,
             approver=conversation.approve,
-            asker=conversation.ask if self.editor.elicitation and self.editor.elicitation.form else None,
+            asker=conversation.ask if editor.elicitation and editor.elicitation.form else None,
             features=[conversation.join],
         )
-        ready: asyncio.Future[None] = asyncio.Future()
-        holder = asyncio.create_task(conversation.hold(agent, id or None, ready))
+        await conversation.open(agent, id or None)
         try:
-            await asyncio.wait([ready, holder], return_when=asyncio.FIRST_COMPLETED)
-            if holder.done():
-                holder.result()
             await self._introduce(conversation, stored=bool(id), shown=shown)
         except BaseException:
-            conversation.leave()
-            await asyncio.wait([holder])
+            await conversation.close()
             raise
-        self._open[conversation.session.id] = conversation, holder
+        self._open[conversation.session.id] = conversation
         return conversation
 
     async def close(self, id: str) -> None:
-        if id in self._open:
-            conversation, holder = self._open[id]
-            conversation.leave()
-            await asyncio.wait([holder])
+        if conversation := self._open.get(id):
+            await conversation.close()
             self._open.pop(id, None)
 
     async def clear(self) -> None:
@@ -77,7 +75,12 @@ class Desk:
     async def _introduce(self, conversation: Conversation, *, stored: bool, shown: bool) -> None:
         session, outbox, choices = conversation.session, conversation.outbox, conversation.choices
         project = session.project
-        choices.options()  # With no usable model, this is the moment to say so.
+        try:
+            choices.options()  # With no usable model, this is the moment to say so.
+        except ConfigError as error:
+            if self.can_log_in:
+                raise acp.RequestError(AUTH_REQUIRED, str(error)) from None
+            raise
         if project.directory not in self._models:
             self._models[project.directory] = asyncio.create_task(list_models(project.config, project.env))
         if stored:

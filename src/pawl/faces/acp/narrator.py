@@ -20,6 +20,8 @@ from pawl.faces.acp.meter import Meter
 from pawl.faces.acp.outbox import Outbox, Update
 from pawl.faces.report.patches import patches
 
+SPEAK_FOR_THEMSELVES = ("done", "interrupted", "error", "empty")  # The last two are the error of the prompt's response.
+
 
 class Narrator:
     """A listener."""
@@ -62,6 +64,8 @@ class Narrator:
                 outbox.notify(describe.compacted(event), "info")
             case Switched() if event.model != self._session.model.name:
                 outbox.notify(f"Going on with {event.model}.")
+            case Stopped() if event.reason not in SPEAK_FOR_THEMSELVES:
+                outbox.notify(describe.stopped(event))
 
     def _tell_of_calls(self, event: Event) -> None:
         put, ids, acts = self._outbox.put, self.ids, self._account.acts
@@ -90,11 +94,8 @@ class Narrator:
                 put(s.ToolCallStart(tool_call_id=id, status="in_progress", **about))
             case ToolResult() | ToolError() if event.id in ids:
                 status: s.ToolCallStatus = "failed" if isinstance(event, ToolError) else "completed"
-                put(
-                    s.ToolCallProgress(
-                        tool_call_id=ids[event.id], status=status, content=[calls.verbatim(event.output)]
-                    )
-                )
+                output = calls.verbatim(event.output)
+                put(s.ToolCallProgress(tool_call_id=ids[event.id], status=status, content=[output]))
 
     async def _output_so_far(self, key: str, id: str) -> Update:
         return s.ToolCallProgress(tool_call_id=id, content=[calls.verbatim(self._progress.pop(key))])

@@ -63,7 +63,8 @@ class Outbox:
     def notify(self, text: str, severity: Literal["info", "warning"] = "warning") -> None:
         """pawl's own words, which are not the model's."""
         if self._takes_notices:
-            self.put(s.SessionUpdateNotice(severity=severity, title=text))
+            title, _, more = text.partition("\n")
+            self.put(s.SessionUpdateNotice(severity=severity, title=title, description=more or None))
         else:
             self._notices += 1
             self.say("agent", f"notice-{self._notices}", "\n\n> {}\n\n".format(text.replace("\n", "\n> ")))

@@ -1,6 +1,5 @@
 """An editor's blocks of content, as a prompt."""
 
-import asyncio
 import os
 from base64 import b64decode
 from collections.abc import Sequence
@@ -8,14 +7,13 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from acp import schema as s
+from msgspec import Struct
 
 from pawl.app.attach import existing, prompt_with
 from pawl.app.session import AgentSession
+from pawl.app.uploads import Upload, with_uploads
 from pawl.core.errors import PawlError
 from pawl.core.messages import Prompt
-from pawl.core.parts import Attachment
-from pawl.links.attachments import attachment_of
-from pawl.workspace.text import encodable
 
 Block = (
     s.TextContentBlock
@@ -26,31 +24,40 @@ Block = (
 )
 
 
-async def compose(session: AgentSession, blocks: Sequence[Block]) -> Prompt:
-    """Where the user mentioned something, the text names it. What it holds travels as the prompt's context."""
+class Draft(Struct, frozen=True):
+    """What the user has sent. Its files are not read yet."""
+
+    text: str
+    files: list[Path]
+    uploads: list[Upload]
+
+    async def prompt(self, session: AgentSession) -> Prompt:
+        return await with_uploads(await prompt_with(session, self.text, self.files), self.uploads)
+
+
+def draft_of(session: AgentSession, blocks: Sequence[Block]) -> Draft:
+    """Where the user mentioned something, the text names it."""
     text = ""
     files: list[Path] = []
-    contexts: list[str] = []
-    attachments: list[Attachment] = []
+    uploads: list[Upload] = []
     for block in blocks:
         match block:
             case s.TextContentBlock():
                 text = _joined(text, block.text)
             case s.ImageContentBlock():
-                attachments.append(await asyncio.to_thread(_attachment, block.data, block.uri or "image"))
+                uploads.append(_upload(block.data, block.uri or ""))
             case s.ResourceContentBlock():
                 text = _joined(text, _mention(session, block.uri))
                 files += existing([_path(block.uri)], session.project.directory)
             case s.EmbeddedResourceContentBlock(resource=s.TextResourceContents() as resource):
                 text = _joined(text, mention := _mention(session, resource.uri))
-                contexts.append(f"The user attached {mention}. This is what their editor holds:\n{resource.text}")
+                uploads.append(Upload(f"{mention}, as their editor holds it", resource.text))
             case s.EmbeddedResourceContentBlock(resource=s.BlobResourceContents() as blob):
                 text = _joined(text, _mention(session, blob.uri))
-                attachments.append(await asyncio.to_thread(_attachment, blob.blob, blob.uri))
+                uploads.append(_upload(blob.blob, blob.uri))
             case _:
                 raise PawlError("pawl takes no audio. Send text, images, PDFs or files.")
-    read = await prompt_with(session, text.strip(), files)
-    return Prompt(read.text, (*read.attachments, *attachments), "\n\n".join(filter(None, [read.context, *contexts])))
+    return Draft(text.strip(), files, uploads)
 
 
 def _joined(text: str, more: str) -> str:
@@ -68,11 +75,9 @@ def _mention(session: AgentSession, uri: str) -> str:
     return f"@{session.files.name(path)}{mark}{lines}" if (path := _path(uri)) else uri
 
 
-def _attachment(data: str, uri: str) -> Attachment:
-    name = encodable(os.path.basename(_path(uri))[-100:].strip(".\0")) or "attachment"
+def _upload(data: str, uri: str) -> Upload:
+    name = os.path.basename(_path(uri)) or "attachment"
     try:
-        if attachment := attachment_of(b64decode(data), name):
-            return attachment
-    except ValueError as error:
-        raise PawlError(f"Cannot attach {name}: {error}") from None
-    raise PawlError(f"Cannot attach {name}: it is not a PNG, JPEG, GIF, WebP or PDF file.")
+        return Upload(name, b64decode(data))
+    except ValueError:
+        raise PawlError(f"Cannot attach {name}: the editor sent it in broken base64.") from None

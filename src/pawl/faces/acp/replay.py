@@ -54,9 +54,6 @@ def _words(placed: Placed, outbox: Outbox) -> None:
 def _calls(placed: Placed, diffs: Mapping[FileChange, FileDiff], project: Project, outbox: Outbox) -> None:
     for act in placed.line.acts:
         about = calls.heading(act.call.name, act.result.title if act.result else "")
-        about |= (
-            calls.inputs(act.call.arguments, project.directory)
-            | {"status": "failed"}
-            | calls.ending(act, diffs, project.root)
-        )
+        about |= calls.inputs(act.call.arguments, project.directory)
+        about |= calls.ending(act, diffs, project.root) or {"status": "failed"}
         outbox.put(s.ToolCallStart(tool_call_id=uuid4().hex, **about))

@@ -37,6 +37,7 @@ CAPABILITIES = s.AgentCapabilities(
         delete=s.SessionDeleteCapabilities(),
     ),
 )
+LOGIN = s.TerminalAuthMethod(id="login", name="Set up a provider", args=["--login"])
 
 
 def explained(method: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
@@ -71,7 +72,7 @@ class Server:
             protocol_version=acp.PROTOCOL_VERSION,
             agent_capabilities=CAPABILITIES,
             agent_info=s.Implementation(name="pawl", title="pawl", version=__version__),
-            auth_methods=[],
+            auth_methods=[LOGIN] if self._desk.can_log_in else [],
         )
 
     @explained

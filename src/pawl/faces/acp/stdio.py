@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 from contextlib import aclosing, closing, suppress
 from pathlib import Path
 from typing import cast
@@ -11,6 +10,7 @@ import acp
 
 from pawl.app import sessions
 from pawl.faces.acp.server import Server
+from pawl.faces.cli.signals import on_signal
 
 
 async def serve(directory: Path) -> None:
@@ -25,8 +25,7 @@ async def serve(directory: Path) -> None:
                 acp.run_agent(cast(acp.Agent, server), writer, reader, use_unstable_protocol=True)
             )
             unheard = asyncio.create_task(_until_closed(writer))
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, unheard.cancel)
+            on_signal(unheard.cancel)
             await asyncio.wait([serving, unheard], return_when=asyncio.FIRST_COMPLETED)
             serving.cancel()
             await asyncio.wait([serving])

@@ -1,16 +1,15 @@
-"""What a prompt from the editor sets going: a run, or a slash command."""
+"""Slash commands, and how the end of a turn is reported."""
 
 from acp import RequestError
 from acp import schema as s
-from msgspec.structs import replace
 
 from pawl.app.commands import run_command
 from pawl.app.session import AgentSession
 from pawl.core.entries import Stopped, StopReason
-from pawl.core.messages import Prompt
 from pawl.faces import describe
 from pawl.faces.acp.narrator import plan
 from pawl.faces.acp.outbox import Outbox
+from pawl.faces.acp.prompts import Draft
 from pawl.faces.text import one_line
 
 BUILT_IN = {
@@ -22,7 +21,7 @@ STOP_REASONS: dict[StopReason, s.StopReason] = {
     "done": "end_turn",
     "blocked": "end_turn",
     "loop": "end_turn",
-    "refused": "refusal",
+    "refused": "end_turn",  # "refusal" would say that the prompt has left the history, and an editor would erase it.
     "too_long": "max_tokens",
     "output_limit": "max_tokens",
     "max_steps": "max_turn_requests",
@@ -42,27 +41,17 @@ def commands(session: AgentSession) -> s.AvailableCommandsUpdate:
     return s.AvailableCommandsUpdate(available_commands=list(listed.values()))
 
 
-def command_in(session: AgentSession, prompt: Prompt) -> str:
+def command_in(session: AgentSession, draft: Draft) -> str:
     """Any other text that begins with a slash, such as a path, is a prompt."""
-    name = prompt.text.split(maxsplit=1)[0][1:] if prompt.text.startswith("/") else ""
+    name = draft.text.split(maxsplit=1)[0][1:] if draft.text.startswith("/") else ""
     return name if name in BUILT_IN or name in session.project.config.command else ""
 
 
-async def take_turn(session: AgentSession, prompt: Prompt, outbox: Outbox) -> Stopped:
-    name = command_in(session, prompt)
-    if name in session.project.config.command:
-        stopped = await _command(session, name, prompt)
-    elif name == "compact":
-        stopped = await session.compact()
-    elif name:
-        stopped = await _revert(session, name, outbox)
-    else:
-        stopped = await session.run(prompt)
-    while stopped.reason == "done" and session.transcript.facts.queue:  # It came at the last moment.
-        stopped = await session.run()
-    if stopped.reason in STOP_REASONS and stopped.reason not in ("done", "interrupted"):
-        outbox.notify(describe.stopped(stopped))
-    return stopped
+async def obey(session: AgentSession, command: str, draft: Draft, outbox: Outbox) -> Stopped:
+    if command in session.project.config.command:
+        arguments = draft.text.removeprefix(f"/{command}").strip()
+        return await run_command(session, command, arguments, draft.files, draft.uploads)
+    return await (session.compact() if command == "compact" else _revert(session, command, outbox))
 
 
 def response(stopped: Stopped) -> s.PromptResponse:
@@ -71,17 +60,12 @@ def response(stopped: Stopped) -> s.PromptResponse:
     return s.PromptResponse(stop_reason=STOP_REASONS[stopped.reason])
 
 
-async def _command(session: AgentSession, name: str, prompt: Prompt) -> Stopped:
-    if prompt.context or prompt.attachments:
-        session.steer(replace(prompt, text=""))  # What came with the command reaches the model just before it.
-    return await run_command(session, name, prompt.text[len(name) + 1 :].strip())
-
-
 async def _revert(session: AgentSession, name: str, outbox: Outbox) -> Stopped:
     reverted = await (session.undo() if name == "undo" else session.redo())
     lines = [f'{"Undid" if name == "undo" else "Redid"} "{one_line(reverted.prompt.text, 80)}".']
-    lines += [f"Restored {session.files.name(path)}." for path in reverted.files]
+    lines += [f"{describe.reverted(path).capitalize()} {session.files.name(path)}." for path in reverted.files]
     lines += [f"Left {session.files.name(path)}: {reason}" for path, reason in reverted.left.items()]
-    outbox.notify("\n".join(lines), "warning" if reverted.left else "info")
+    lines += [f"Still queued, and not sent: {prompt.text}" for prompt in reverted.unsent]
+    outbox.notify("\n".join(lines), "warning" if reverted.left or reverted.unsent else "info")
     outbox.put(plan(session.transcript.facts.todos))
     return Stopped("done")

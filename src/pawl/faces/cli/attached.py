@@ -1,71 +1,58 @@
-"""`pawl run --attach`: one run on a server, be it pawl's or opencode's."""
+"""`pawl run --attach`: a server does the run, and it is shown and attended here as one of this process would be."""
 
 import asyncio
 import mimetypes
-import os
-import signal
 from base64 import b64encode
-from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import aclosing, closing
+from collections.abc import AsyncIterator
+from contextlib import aclosing
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
-
-import msgspec
 
 from pawl.core.entries import Stopped
 from pawl.core.errors import PawlError
-from pawl.core.parts import Attachment, Usage
-from pawl.faces import describe
+from pawl.core.parts import Attachment
+from pawl.core.permissions import Answer, Question, Ruling
+from pawl.faces.cli.asking import TerminalApprover, person_is_there
+from pawl.faces.cli.flags import Flags
 from pawl.faces.cli.outbox import Outbox
-from pawl.faces.opencode import document, shapes
+from pawl.faces.cli.printer import CallPrinter, Printer
+from pawl.faces.cli.signals import on_signal
+from pawl.faces.cli.watching import Display
+from pawl.faces.opencode import shapes
 from pawl.faces.opencode.lines import Lines
+from pawl.faces.opencode.retelling import Reteller
 from pawl.faces.opencode.shapes import Json
-from pawl.faces.server import USERNAME, credential
-from pawl.faces.text import one_line, printable
-from pawl.models import http
-from pawl.models.sse import EventReader
+from pawl.faces.server.client import Client
+from pawl.models.http import connections
 
-SILENCE = 45.0  # Seconds. A server sends a heartbeat every ten.
 YEAR = 365 * 86_400.0  # A prompt's response comes when the run ends. Until then the heartbeat is its deadline.
-NO_QUESTIONS = [{"permission": "question", "pattern": "*", "action": "deny"}]
 
 
-def run_attached(
-    url: str,
-    username: str | None,
-    password: str | None,
-    prompt: str,
-    *,
-    directory: str | None = None,
-    model: str | None = None,
-    variant: str | None = None,
-    agent: str | None = None,
-    session: str | None = None,
-    latest: bool = False,
-    fork: bool = False,
-    title: str = "",
-    command: str | None = None,
-    files: Sequence[Path] = (),
-    auto: bool = False,
-    thinking: bool = False,
-    as_json: bool = False,
-) -> int:
-    """Returns the exit code. `directory` is on the server's machine, and `files` are on this one."""
-    server = _Server(url, username or credential("USERNAME") or USERNAME, password or credential("PASSWORD"), directory)
-    body: Json = {name: value for name, value in {"agent": agent, "variant": variant}.items() if value}
-    if model:
-        body["model"] = model if command or "/" not in model else shapes.model(model)
-    body["parts"] = [*map(_file_part, files), *([] if command else [{"type": "text", "text": prompt}])]
-    body |= {"command": command, "arguments": prompt} if command else {}
+async def run_attached(url: str, flags: Flags, prompt: str, outbox: Outbox) -> Stopped:
+    client, attended = Client(url, flags.username, flags.password, flags.directory), person_is_there()
+    body = _body(flags, prompt) | {"attendance": {"approvals": attended, "questions": False, "auto": flags.auto}}
+    async with connections():
+        run = _Run(client, id := await _session(client, flags), flags, outbox, attended)
+        try:
+            async with aclosing(client.events()) as events:
+                stopped = await run.see_through("command" if flags.command else "message", body, events)
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+    if stopped.reason != "done":
+        outbox.err(f"To go on: pawl run --attach {url} --session {id}")
+    return stopped
 
-    async def work(outbox: Outbox) -> Stopped:
-        async with http.connections():
-            run = _Run(server, await server.session(session, latest, fork, title), outbox, auto, thinking, as_json)
-            return await run.see_through("command" if command else "message", body)
 
-    with closing(Outbox()) as outbox:
-        return describe.EXIT_CODES[asyncio.run(work(outbox)).reason]
+def _body(flags: Flags, prompt: str) -> Json:
+    body: Json = {"parts": [_file_part(path) for path in flags.files]}
+    body |= shapes.given(agent=flags.agent, variant=flags.variant, model=flags.model)
+    if flags.command:
+        return body | {"command": flags.command, "arguments": prompt}
+    if flags.model and "/" in flags.model:
+        body["model"] = shapes.model(flags.model)
+    if prompt:
+        body["parts"].append({"type": "text", "text": prompt})
+    return body | {"resume": not body["parts"]}
 
 
 def _file_part(path: Path) -> Json:
@@ -74,135 +61,108 @@ def _file_part(path: Path) -> Json:
     except OSError as error:
         raise PawlError(f"Cannot attach {path}: {error.strerror}.") from None
     mime = mimetypes.guess_type(path)[0] or ""
-    return shapes.file(
-        Attachment(mime if mime.startswith(("image/", "application/pdf")) else "text/plain", data, path.name)
-    )
+    is_media = mime.startswith(("image/", "application/pdf"))
+    return shapes.file(Attachment(mime if is_media else "text/plain", data, path.name))
 
 
-class _Server:
-    def __init__(self, url: str, username: str, password: str | None, directory: str | None) -> None:
-        self._url, self._headers = url.rstrip("/"), {"x-opencode-directory": quote(os.fsencode(directory or ""))}
-        if password:
-            self._headers["authorization"] = f"Basic {b64encode(os.fsencode(f'{username}:{password}')).decode()}"
-
-    async def session(self, id: str | None, latest: bool, fork: bool, title: str) -> str:
-        if latest and not id:
-            if not (found := await self.ask("/session?roots=true&limit=1")):
-                raise PawlError("The server has no session in that folder yet.")
-            id = found[0]["id"]
-        if not id:
-            return str(
-                (await self.ask("/session", {"permission": NO_QUESTIONS, **({"title": title} if title else {})}))["id"]
-            )
-        path = f"/session/{quote(id, safe='')}"
-        return str((await (self.ask(f"{path}/fork", {}) if fork else self.ask(path)))["id"])
-
-    async def ask(self, path: str, body: Json | None = None, patience: float = SILENCE) -> Any:
-        data = b"".join([chunk async for chunk in self._read(path, body, patience)])
-        try:
-            return msgspec.json.decode(data)
-        except msgspec.DecodeError:
-            raise PawlError(f"{self._url} does not answer as `pawl serve` does. Check the URL.") from None
-
-    async def events(self) -> AsyncGenerator[Json, None]:
-        reader = EventReader()
-        async for chunk in self._read("/event", None, SILENCE):
-            for payload in reader.feed(chunk):
-                yield msgspec.json.decode(payload)
-        raise PawlError(f"{self._url} stopped sending events. Its journal has what was done.")
-
-    async def _read(self, path: str, body: Json | None, patience: float) -> AsyncIterator[bytes]:
-        now, encoded = asyncio.get_running_loop().time, None if body is None else msgspec.json.encode(body)
-        try:
-            with closing(http.send(self._url + path, self._headers, encoded)) as exchange:
-                await exchange.begin(now() + patience)
-                if exchange.status >= 300:
-                    raise PawlError(_refusal(exchange.status, await exchange.document(now() + SILENCE)))
-                while chunk := await exchange.read(now() + patience):
-                    yield chunk
-        except (http.TransportError, TimeoutError) as error:
-            cause = str(error) or "it is silent"
-            raise PawlError(f"Cannot reach {self._url}: {cause}. Check that `pawl serve` runs there.") from None
+async def _session(client: Client, flags: Flags) -> str:
+    if not flags.resuming:
+        return str((await client.post("/session", shapes.given(title=flags.title or None)))["id"])
+    if not (id := flags.session):
+        if not (newest := await client.get("/session?roots=true&limit=50")):
+            raise PawlError("The server has no session in that folder yet. Drop --continue to start one.")
+        used = (each for each in newest if each["time"]["updated"] > each["time"]["created"])
+        id = next(used, newest[0])["id"]
+    path = f"/session/{quote(id, safe='')}"
+    session = await (client.post(f"{path}/fork", {}) if flags.fork else client.get(path))
+    return str(session["id"])
 
 
-def _refusal(status: int, body: bytes) -> str:
-    if status == 401:
-        return "The server wants its password. Give it with --password, or in PAWL_SERVER_PASSWORD."
-    error = shapes.arguments(body.decode(errors="replace"))
-    return str(error.get("data", error).get("message") or f"The server answered with the status {status}.")
+class _Run:
+    def __init__(self, client: Client, id: str, flags: Flags, outbox: Outbox, attended: bool) -> None:
+        self._client, self._id, self._auto = client, id, flags.auto
+        self._display = Display(outbox, as_json=flags.format == "json")
+        self._approver = TerminalApprover(outbox, self._display.subagents) if attended else None
+        self._lines = Lines(id, outbox.out, flags.thinking) if self._display.as_json else None
+        self._printer = CallPrinter(outbox).warn if self._lines else Printer(outbox, thinking=flags.thinking)
+        self._family = {id: Reteller(self._printer)}  # With the sessions of its subagents.
+        self._tasks = asyncio.TaskGroup()
+        self._asking: dict[str, asyncio.Task[None]] = {}
+        self._begun, self._idle = asyncio.Event(), asyncio.Event()
 
+    async def see_through(self, route: str, body: Json, events: AsyncIterator[Json]) -> Stopped:
+        await anext(events)  # From now on none is missed.
+        on_signal((interrupted := asyncio.Event()).set)
+        async with self._tasks as tasks:
+            helpers = tasks.create_task(self._listen(events)), tasks.create_task(self._abort_when(interrupted))
+            try:
+                await self._client.post(f"/session/{self._id}/{route}", body, YEAR)
+                await self._idle.wait()  # The response can overtake the last events.
+            except PawlError:
+                if not interrupted.is_set():
+                    raise
+            for task in (*helpers, *self._asking.values()):
+                task.cancel()
+        told = self._family[self._id]
+        if interrupted.is_set() and told.stopped == Stopped("done"):  # It never began, so no event says so.
+            told.stopped = Stopped("interrupted")
+        self._printer(told.stopped)
+        if self._lines:
+            self._lines.stop(told.stopped, told.usage, told.usage.cost)
+        return told.stopped
 
-class _Run(Lines):
-    def __init__(self, server: _Server, id: str, outbox: Outbox, auto: bool, thinking: bool, as_json: bool) -> None:
-        super().__init__(id, outbox.out, thinking)
-        self._server, self._outbox, self._auto, self._as_json = server, outbox, auto, as_json
-        self._family, self._stopped = {id}, Stopped("done")
-        self._usage, self._text = Usage(), ""
+    async def _abort_when(self, interrupted: asyncio.Event) -> None:
+        await interrupted.wait()
+        await self._begun.wait()  # An abort that overtook the prompt would stop nothing.
+        await self._client.post(f"/session/{self._id}/abort", {})
 
-    async def see_through(self, route: str, body: Json) -> Stopped:
-        path, loop = f"/session/{self._session}", asyncio.get_running_loop()
-        try:
-            async with aclosing(self._server.events()) as events, asyncio.TaskGroup() as tasks:
-                await anext(events)  # From now on none is missed.
+    async def _listen(self, events: AsyncIterator[Json]) -> None:
+        async for event in events:
+            type, properties = event["type"], event.get("properties", {})
+            if type in ("session.created", "session.updated"):
+                self._meet(properties["info"])
+            if (id := properties.get("sessionID")) in self._family:
+                self._family[id].take(type, properties)
+                self._attend(type, properties)
+            if id == self._id:
+                self._follow(type, properties)
 
-                def interrupt(number: signal.Signals) -> None:
-                    tasks.create_task(self._server.ask(f"{path}/abort", {}))
-                    signal.signal(number, signal.SIG_DFL)
+    def _meet(self, session: Json) -> None:
+        if session.get("parentID") in self._family and session["id"] not in self._family:
+            self._family[session["id"]] = Reteller(self._display.subagent(session["id"], session["title"]))
 
-                for number in (signal.SIGINT, signal.SIGTERM):
-                    loop.add_signal_handler(number, interrupt, number)
-                tasks.create_task(self._server.ask(f"{path}/{route}", body, YEAR))
-                async for event in events:
-                    if await self._hear(event["type"], event["properties"]):
-                        break
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
-        stopped = self._stopped
-        self.say(
-            "stop",
-            reason=stopped.reason,
-            text=stopped.text or self._text,
-            cost=self._usage.cost,
-            tokens=shapes.tokens(self._usage),
-        )
-        if stopped.reason != "done":
-            self._outbox.err(describe.stopped(stopped), "yellow" if stopped.reason == "interrupted" else "red")
-        return stopped
+    def _follow(self, type: str, properties: Json) -> None:
+        self._begun.set()
+        if self._lines:
+            self._lines.take(type, properties)
+        if type == "session.idle":
+            self._idle.set()
+        elif type == "session.status":
+            self._idle.clear()
 
-    async def _hear(self, type: str, properties: Json) -> bool:
-        """Returns whether the run is over."""
-        session = properties.get("sessionID")
-        if type == "session.created" and properties["info"].get("parentID") in self._family:
-            self._family.add(properties["info"]["id"])
-        elif type == "permission.asked" and session in self._family:
-            allowed = self._auto and properties["permission"] != "doom_loop"
-            if not allowed:
-                needs = f"{properties['permission']} ({', '.join(properties['patterns'])})"
-                self._stopped = Stopped("blocked", f"A call needs approval: {needs}. --auto gives it.")
-            await self._server.ask(f"/permission/{properties['id']}/reply", {"reply": "once" if allowed else "reject"})
-        elif type == "question.asked" and session in self._family:
-            self._stopped = Stopped("blocked", "The model asked a question, and nobody is here to answer it.")
-            await self._server.ask(f"/question/{properties['id']}/reject", {})
-        elif session == self._session:
-            self.take(type, properties)
-        return type == "session.idle" and session == self._session
+    def _attend(self, type: str, properties: Json) -> None:
+        """A server that heeds `attendance` asks only what a person here can answer. opencode's asks everything."""
+        if type == "permission.asked":
+            self._asking[properties["id"]] = self._tasks.create_task(self._approve(properties))
+        elif type == "permission.replied" and properties["requestID"] in self._asking:  # Perhaps by another client.
+            self._asking.pop(properties["requestID"]).cancel()
+        elif type == "question.asked":
+            self._tasks.create_task(self._client.post(f"/question/{properties['id']}/reject", {}))
 
-    def say(self, type: str, **fields: Any) -> None:
-        part = fields.get("part", {})
-        if type == "error":
-            self._stopped = msgspec.convert(fields["error"], document.Error).stop
-        elif type == "step_finish":
-            self._usage += msgspec.convert(part, document.Part).usage
-        elif type == "text":
-            self._text = part["text"]
-        if self._as_json:
-            super().say(type, **fields)
-        elif type == "text":
-            self._outbox.out(printable(part["text"]))
-            self._outbox.end_line()
-        elif type == "reasoning":
-            self._outbox.err(printable(part["text"]))
-        elif type == "tool_use" and (state := part["state"])["status"] == "error":
-            self._outbox.err(one_line(f"✗ {part['tool']}: {state['error']}", 300), "yellow")
-        elif type == "tool_use":
-            self._outbox.err(one_line(f"→ {part['tool']} {part['state']['title']}"))
+    async def _approve(self, asked: Json) -> None:
+        if self._auto and asked["permission"] != "doom_loop":
+            answer = Answer("once")
+        elif self._approver:
+            answer = await self._approver(self._question(asked))
+        else:
+            answer = Answer("reject")
+        reply = shapes.given(reply=answer.reply, message=answer.message or None)
+        await self._client.post(f"/permission/{asked['id']}/reply", reply)
+
+    def _question(self, asked: Json) -> Question:
+        session, permission, metadata = asked["sessionID"], asked["permission"], asked["metadata"]
+        call = self._family[session].calls.get(asked.get("tool", {}).get("callID", ""))
+        tool, title = (call.name, call.title) if call else (permission, "")
+        detail = metadata.get("command") or metadata.get("diff") or "\n".join(asked["patterns"])
+        ruling = Ruling("ask", permission, reason=metadata.get("reason", ""), always=tuple(asked["always"]))
+        return Question(session, "", tool, title, detail, ruling)

@@ -111,25 +111,7 @@ async def _turn(session: AgentSession, command: str | None, prompt: str, files: 
 def _there(ctx: click.Context, flags: Flags, url: str, outbox: Outbox) -> int:
     from pawl.faces.cli.attached import run_attached
 
-    return run_attached(
-        url,
-        flags.username,
-        flags.password,
-        _prompt(ctx, flags, outbox)[0],
-        directory=str(flags.directory) if flags.directory else None,
-        model=flags.model,
-        variant=flags.variant,
-        agent=flags.agent,
-        session=flags.session,
-        latest=flags.latest,
-        fork=flags.fork,
-        title=flags.title,
-        command=flags.command,
-        files=flags.files,
-        auto=flags.auto,
-        thinking=flags.thinking,
-        as_json=flags.format == "json",
-    )
+    return EXIT_CODES[asyncio.run(run_attached(url, flags, _prompt(ctx, flags, outbox)[0], outbox)).reason]
 
 
 def _prompt(ctx: click.Context, flags: Flags, outbox: Outbox) -> tuple[str, bool]:
@@ -151,4 +133,4 @@ def _fail_in_json(flags: Flags, message: str, outbox: Outbox) -> None:
 
     lines = Lines(flags.session or "", outbox.out, thinking=False)
     lines.say("error", error=shapes.error(Stopped("error", message), None))
-    lines.say("stop", reason="error", text=message, cost=0.0, tokens=shapes.tokens(Usage()))
+    lines.stop(Stopped("error", message), Usage(), 0.0)

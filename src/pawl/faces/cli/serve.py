@@ -1,11 +1,12 @@
 """`pawl serve`."""
 
 import asyncio
+import errno
 import os
 import secrets
 import shlex
 import socket
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -14,8 +15,9 @@ from pawl.app import sessions
 from pawl.core.errors import PawlError
 from pawl.faces.cli import options
 from pawl.faces.cli.numbers import Number
+from pawl.faces.cli.signals import on_signal
 from pawl.faces.server import CREDENTIALS, USERNAME, credential
-from pawl.faces.server.app import serve as serve_forever
+from pawl.faces.server.app import serving
 from pawl.faces.server.door import LOOPBACK
 from pawl.faces.server.hub import Hub
 
@@ -24,7 +26,10 @@ USUAL_PORT = 4096
 
 @click.command()
 @click.option(
-    "--port", type=Number(int, 0, 65535), metavar="N", help=f"By default {USUAL_PORT}, or any if that is taken."
+    "--port",
+    type=Number(int, 0, 65535),
+    metavar="N",
+    help=f"0 is any free port. Default: {USUAL_PORT}, or any if that is taken.",
 )
 @click.option(
     "--hostname", type=click.Choice(LOOPBACK), default=LOOPBACK[0], help="Which loopback address to listen on."
@@ -43,30 +48,30 @@ def serve(port: int | None, hostname: str, origins: tuple[str, ...], directory: 
         os.environ.pop(name, None)
     with closing(sessions.open_store()) as store:
         hub = Hub(store, directory)
-        listening = _listen(
-            hostname, port or (0 if port == 0 else hub.folder(hub.directory).project.config.server.port)
-        )
+        configured = hub.folder(hub.directory).project.config.server.port or None  # In opencode's config, 0 is unset.
+        listening = _listen(hostname, configured if port is None else port)
         url = f"http://{'[::1]' if ':' in hostname else hostname}:{listening.getsockname()[1]}"
 
-        def ready() -> None:
-            click.echo(f"pawl server listening on {url}")
-            if not chosen:
-                user = ["--username", username] * (username != USERNAME)
-                click.echo(f"To attach: {shlex.join(['opencode', 'attach', url, *user, '--password', password])}")
+        async def work() -> None:
+            async with serving(hub, listening, username, password, [origin.rstrip("/") for origin in origins]):
+                on_signal((stop := asyncio.Event()).set)
+                click.echo(f"pawl server listening on {url}")
+                if not chosen:
+                    user = [] if username == USERNAME else ["--username", username]
+                    click.echo(f"To attach: {shlex.join(['opencode', 'attach', url, *user, '--password', password])}")
+                await stop.wait()
 
-        allowed = [origin.rstrip("/") for origin in origins]
-        asyncio.run(serve_forever(hub, listening, username, password, allowed, ready))
+        asyncio.run(work())
 
 
 def _listen(hostname: str, port: int | None) -> socket.socket:
     family = socket.AF_INET6 if ":" in hostname else socket.AF_INET
-    *first, last = [port] if port else [USUAL_PORT, 0]
-    for candidate in first:
-        with suppress(OSError):
-            return socket.create_server((hostname, candidate), family=family, backlog=1024)
     try:
-        return socket.create_server((hostname, last), family=family, backlog=1024)
+        return socket.create_server((hostname, USUAL_PORT if port is None else port), family=family, backlog=1024)
     except OSError as error:
-        raise PawlError(
-            f"Cannot listen on port {last}: {os.strerror(error.errno or 0)}. Choose another with --port."
-        ) from None
+        if error.errno != errno.EADDRINUSE:
+            cause = os.strerror(error.errno or 0)
+            raise PawlError(f"Cannot listen on {hostname}: {cause}. Choose another --hostname or --port.") from None
+        if port is not None:
+            raise PawlError(f"Port {port} is taken. Choose another with --port.") from None
+    return _listen(hostname, 0)

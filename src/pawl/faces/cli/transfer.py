@@ -12,10 +12,12 @@ from pawl.app import sessions
 from pawl.app.pricing import price
 from pawl.app.wiring import Project
 from pawl.core.errors import PawlError
-from pawl.faces import opencode
 from pawl.faces.cli import options
 from pawl.faces.opencode.document import parse
+from pawl.faces.opencode.exporting import export_session
 from pawl.faces.opencode.importing import import_session
+from pawl.faces.report.settings import project_at
+from pawl.faces.text import printable
 
 MAX_FILE = 512 * 1024 * 1024
 
@@ -28,8 +30,8 @@ def export(id: str | None, session: str | None, directory: Path) -> None:
     """Print a session as JSON that `pawl import` and `opencode import` take. With no ID, this folder's latest."""
     with closing(sessions.open_store()) as store:
         id = id or session or sessions.latest(store, directory.resolve())
-        home = Path(store.info(id).directory)  # Its config may have prices of its own.
-        document = opencode.export(store, id, partial(price, Project(home if home.is_dir() else directory)))
+        project = project_at(store.info(id).directory, lambda text: click.secho(printable(text), fg="yellow", err=True))
+        document = export_session(store, id, partial(price, project))
     click.echo(msgspec.json.format(msgspec.json.encode(document), indent=2))
 
 

@@ -45,12 +45,15 @@ class Display(Struct):
     def feature(self, session: AgentSession) -> Feature:
         """For `Options.features`. A session that opens after the watched one is a subagent's."""
         if self._watching:
-            title = self.subagents[session.id] = one_line(session.store.info(session.id).title, 30)
             if self._tracer:
                 session.listen(self._tracer)
-            printer = CallPrinter(self.outbox, f"  [{title}] ")
-            session.listen(printer.warn if self.as_json else printer)
+            session.listen(self.subagent(session.id, session.store.info(session.id).title))
         return Feature(session)
+
+    def subagent(self, id: str, title: str) -> Listener:
+        self.subagents[id] = one_line(title, 30)
+        printer = CallPrinter(self.outbox, f"  [{self.subagents[id]}] ")
+        return printer.warn if self.as_json else printer
 
 
 def _interrupt(session: AgentSession, task: "asyncio.Task[object] | None") -> None:

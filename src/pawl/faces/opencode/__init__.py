@@ -1,5 +1,1 @@
 """pawl's journal in opencode's shapes, which `export`, `--format json` and the server share; and the way back."""
-
-from pawl.faces.opencode.exporting import export
-
-__all__ = ["export"]

@@ -5,7 +5,7 @@ from pawl.faces.opencode.shapes import Json, session
 from pawl.ports import Store
 
 
-def export(store: Store, id: str, price: Price = lambda model, usage: usage.cost) -> Json:
+def export_session(store: Store, id: str, price: Price = lambda model, usage: usage.cost) -> Json:
     """Turns that were undone are left out. With no `price`, a step's cost is what its provider said, if anything."""
     info = store.info(id)
     projection = Projection(info, store.entries(id), price)

@@ -43,6 +43,9 @@ class Lines:
         line = {"type": type, "timestamp": shapes.millis(time.time()), "sessionID": self._session, **fields}
         self._write(f"{msgspec.json.encode(line).decode()}\n")
 
+    def stop(self, stopped: Stopped, usage: Usage, cost: float | None) -> None:
+        self.say("stop", reason=stopped.reason, text=stopped.text, cost=cost, tokens=shapes.tokens(usage))
+
     def _kind(self, part: Json) -> str | None:
         match part:
             case {"type": "step-start" | "step-finish" as type}:
@@ -75,10 +78,8 @@ class JsonLines:
         if isinstance(event, Continue) and not self._prices.at_hand(projection.model):
             self._timer = asyncio.get_running_loop().call_later(IDLE, self._prices.load, projection.model)
         elif isinstance(event, Stopped):
-            cost = projection.cost if projection.reprice() else None
-            self._lines.say(
-                "stop", reason=event.reason, text=event.text, cost=cost, tokens=shapes.tokens(projection.usage)
-            )
+            all_priced = projection.reprice()
+            self._lines.stop(event, projection.usage, projection.cost if all_priced else None)
             self._begin_run()
 
     def _begin_run(self) -> None:

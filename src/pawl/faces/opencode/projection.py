@@ -41,13 +41,14 @@ class Projection:
         self.unpriced: list[tuple[Answer, Reply]] = []
         self._price = price
         self._path = {"cwd": info.directory, "root": str(project_root(Path(info.directory)))}
-        self._queue: list[tuple[str, Message]] = []
+        self._queue: list[tuple[str, Message]] = []  # Prompts that wait for the next step, each with its whole text.
         self._changes: dict[str, list[e.FileChange]] = {}  # By the id of their turn's prompt.
-        self._boundary = self._latest = 0
-        self._unanswered: Message | None = None
-        self._cut_short: Answer | None = None
-        self._failure: Failure | None = None
-        self._rejected = False
+        self._latest = 0  # The last stamp that was given out.
+        self._boundary = 0  # The stamp just after which the next answer comes.
+        self._unanswered: Message | None = None  # The last prompt, while its model can still change.
+        self._cut_short: Answer | None = None  # The step that an interrupt broke off, which will carry the error.
+        self._failure: Failure | None = None  # Of the last request.
+        self._rejected = False  # opencode reports no error for a run that a rejection has stopped.
         for entry in entries:
             self.apply(entry)
 
@@ -128,6 +129,7 @@ class Projection:
         return self._latest
 
     def _send(self, type: str, properties: Json) -> None:
+        """Messages hold this, since `emit` is set after the stored ones are made."""
         self.emit(type, properties)
 
     def _user(self, prompt: Prompt, stamp: int) -> Message:
@@ -175,7 +177,7 @@ class Projection:
         self.agent, self._boundary = prompt.agent or self.agent, self._tick(prompt.time)
         self._unanswered = self._dequeue(prompt) or self._user(prompt, self._boundary)
         self.turns.append(self._unanswered)
-        self._cut_short, self.unfinished = None, True
+        self._cut_short, self._rejected, self.unfinished = None, False, True
 
     def _settle(self, settled: e.Settled) -> None:
         if self.answer and (reply := self.answer.reply):
@@ -186,7 +188,8 @@ class Projection:
     def _charge(self, answer: Answer, reply: Reply, seconds: float) -> None:
         cost = self._price(reply.model, reply.usage) if reply.model else 0.0
         self.usage, self.cost = self.usage + reply.usage, self.cost + (cost or 0.0)
-        self.unpriced += [(answer, reply)] * (cost is None)
+        if cost is None:
+            self.unpriced.append((answer, reply))
         answer.settle(reply, seconds, cost or 0.0)
 
     def _compacted(self, entry: e.Compacted) -> None:

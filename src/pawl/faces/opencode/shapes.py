@@ -16,12 +16,18 @@ from pawl.ports import SessionInfo
 
 Json = dict[str, Any]
 
+UNTITLED = "New session - %Y-%m-%dT%H:%M:%S.000Z"  # Clients know a session with no title by this form.
 FINISHES = {"length": "length", "refused": "content-filter", "paused": "unknown", "repeating": "unknown"}
 NAMED_ERRORS = {
     "interrupted": "MessageAbortedError",
     "too_long": "ContextOverflowError",
     "refused": "ContentFilterError",
 }
+
+
+def given(**fields: object) -> Json:
+    """opencode leaves out a field that has no value, and its schemas allow no null there."""
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def millis(seconds: float) -> int:
@@ -33,16 +39,13 @@ def digest(text: str) -> str:
 
 
 def session(info: SessionInfo) -> Json:
-    untitled = time.strftime(
-        "New session - %Y-%m-%dT%H:%M:%S.000Z", time.gmtime(info.created)
-    )  # Clients know this form.
     return {
         "id": info.id,
         "slug": info.id[-8:].lower(),
         "projectID": digest(info.directory),
         "directory": info.directory,
-        **({"parentID": info.parent} if info.parent else {}),
-        "title": info.title or untitled,
+        **given(parentID=info.parent),
+        "title": info.title or time.strftime(UNTITLED, time.gmtime(info.created)),
         "version": __version__,
         "time": {"created": millis(info.created), "updated": millis(info.updated)},
     }
@@ -68,8 +71,8 @@ def finish(reply: Reply) -> str:
 
 
 def file(attachment: Attachment) -> Json:
-    name = {"filename": attachment.name} if attachment.name else {}
-    return {"type": "file", "mime": attachment.mime, **name, "url": f"data:{attachment.mime};base64,{attachment.data}"}
+    url = f"data:{attachment.mime};base64,{attachment.data}"
+    return given(type="file", mime=attachment.mime, filename=attachment.name or None, url=url)
 
 
 def content_of(url: str) -> bytes:
@@ -93,7 +96,9 @@ def ended(tool: str, input: Json, result: Result) -> Json:
     times = {"start": millis(result.started or result.time), "end": millis(result.time)}
     metadata = result.details
     if result.outcome != "ok":
-        metadata = {**metadata, "interrupted": True} if result.outcome == "interrupted" else metadata
+        metadata = {**metadata, "outcome": result.outcome, "title": result.title}  # opencode has no field for these.
+        if result.outcome == "interrupted":
+            metadata["interrupted"] = True
         return {"status": "error", "input": input, "error": result.output, "metadata": metadata, "time": times}
     if tool == "bash":  # Clients show this copy of the output, and the details hold only its end.
         metadata = {**metadata, "output": result.output.removesuffix("[Exit code 0.]")}
@@ -107,6 +112,6 @@ def error(stopped: Stopped, failure: Failure | None) -> Json:
     if stopped.reason in NAMED_ERRORS:
         return {"name": NAMED_ERRORS[stopped.reason], "data": data}
     if stopped.reason == "error" and failure:
-        status = {"statusCode": failure.status} if failure.status else {}
-        return {"name": "APIError", "data": {**data, **status, "isRetryable": failure.kind == "transient"}}
+        about = given(statusCode=failure.status or None, isRetryable=failure.kind == "transient")
+        return {"name": "APIError", "data": data | about}
     return {"name": "UnknownError", "data": {**data, "ref": stopped.reason}}

@@ -1,10 +1,9 @@
 """The routes, behind the door, on a socket."""
 
 import asyncio
-import signal
 import socket
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 
 import uvicorn
@@ -42,24 +41,25 @@ def _refuse(request: Request, error: Exception) -> Response:
     return failure(status, "BadRequest", f"The request's body is incomplete, or over {MAX_BODY >> 20} MB.")
 
 
+def _crashed(request: Request, error: Exception) -> Response:
+    """Starlette then raises it again, and uvicorn prints the traceback."""
+    return failure(500, "UnknownError", f"pawl failed with {type(error).__name__}. The server has printed why.")
+
+
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # uvicorn would wait for the responses first, and those wait for the runs.
 
 
-async def serve(
-    hub: Hub,
-    listening: socket.socket,
-    username: str,
-    password: str,
-    origins: Collection[str],
-    ready: Callable[[], None],
-) -> None:
-    """Until a signal comes. Runs are then interrupted, and clients hear how they ended."""
+@asynccontextmanager
+async def serving(
+    hub: Hub, listening: socket.socket, username: str, password: str, origins: Collection[str]
+) -> AsyncIterator[None]:
+    """Serves until the block ends. Runs are then interrupted, and clients hear how they ended."""
     app = Starlette(
         routes=[Route(each.path, partial(each.respond, hub), methods=[each.method]) for each in route],
-        exception_handlers={HTTPException: _refuse, ClientDisconnect: _refuse},
+        exception_handlers={HTTPException: _refuse, ClientDisconnect: _refuse, Exception: _crashed},
         max_body_size=MAX_BODY,
     )
     config = uvicorn.Config(
@@ -72,23 +72,16 @@ async def serve(
         server_header=False,
         timeout_keep_alive=120,  # Longer than clients keep theirs, so that no request meets a closing connection.
     )
-    server, stop, loop = _Server(config), asyncio.Event(), asyncio.get_running_loop()
-
-    def interrupt(number: signal.Signals) -> None:
-        stop.set()
-        signal.signal(number, signal.SIG_DFL)  # A second one ends pawl at once, which the journal survives too.
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(number, interrupt, number)
+    server, home = _Server(config), hub.folder(hub.directory)
     async with connections(), asyncio.TaskGroup() as tasks:
-        serving = tasks.create_task(server.serve([listening]))
+        answering = tasks.create_task(server.serve([listening]))
         tidying = tasks.create_task(hub.leases.keep_tidy())
-        ready()
-        await stop.wait()
+        home.prices.load(home.default_model)  # Now, so that no client's first read of a session waits for the list.
+        yield
         tidying.cancel()
         await hub.close()
         server.should_exit = True
-        await asyncio.wait([serving], timeout=FAREWELL)
+        await asyncio.wait([answering], timeout=FAREWELL)
         for connection in list(server.server_state.connections):
             connection.transport.abort()
         server.force_exit = True

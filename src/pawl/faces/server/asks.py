@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
-from pawl.core.enquiry import Enquiry
+from pawl.core.enquiry import Enquiry, Query
 from pawl.core.permissions import Answer, Question
 from pawl.faces.opencode.shapes import Json
 from pawl.faces.server.bus import Bus, News
@@ -33,33 +33,23 @@ class Asks:
 
     async def approve(self, question: Question) -> Answer:
         live, ruling = self._live[question.session], question.ruling
-        # Clients show a command or a diff by the permission's name, and nobody should approve either unseen.
-        shown = "bash" if question.tool == "bash" else "edit" if question.tool in EDITORS else ruling.permission
-        permission = ruling.permission if ruling.permission == "doom_loop" else shown
-        details = {"bash": {"command": question.detail}, "edit": {"filepath": question.title, "diff": question.detail}}
-        metadata = {"reason": ruling.reason, **details.get(permission, {})}
-        fields = {"permission": permission, "patterns": ruling.subjects, "always": ruling.always, "metadata": metadata}
-        # Their dialog has no place for a reason. A command's output is shown just above it, for as long as it is open.
-        concern, step = ruling.built_in or ruling.unconfined, live.projection.answer
-        if concern and question.tool != "bash":
-            live.toast(ruling.reason, "warning")
-        elif concern and step:
+        # A client's dialog has no place for a reason, and pawl's own cautions need one. A command's output is shown
+        # just above the dialog, for as long as that is open. For any other call a toast has to do.
+        cautious = ruling.built_in or ruling.unconfined
+        step = live.projection.answer if cautious and question.tool == "bash" else None
+        if step:
             step.run(question.key, time.time(), output=ruling.reason)
-        answer = await self._put("permission", live, question.key, fields, Answer("reject"))
-        if concern and step:
+        elif cautious:
+            live.herald.toast(ruling.reason, "warning")
+        answer = await self._put("permission", live, question.key, _permission(question), Answer("reject"))
+        if step:
             step.run(question.key, time.time(), output="")
         return answer
 
     async def enquire(self, enquiry: Enquiry) -> list[list[str]] | None:
-        questions = [
-            {"question": query.question, "header": query.header, "multiple": query.multiple}
-            | {"options": [{"label": choice.label, "description": choice.description} for choice in query.options]}
-            for query in enquiry.queries
-        ]
+        fields = {"questions": [_question(query) for query in enquiry.queries]}
         dismissed: list[list[str]] | None = None
-        return await self._put(
-            "question", self._live[enquiry.session], enquiry.key, {"questions": questions}, dismissed
-        )
+        return await self._put("question", self._live[enquiry.session], enquiry.key, fields, dismissed)
 
     def answer(self, kind: Kind, id: str, answer: Answer | list[list[str]] | None) -> bool:
         if (ask := self._waiting.get(id)) is None or ask.kind != kind or ask.answer.done():
@@ -80,15 +70,31 @@ class Asks:
         if live.projection.answer and (call := live.projection.answer.call(key)):
             request["tool"] = {"messageID": call["messageID"], "callID": call["callID"]}
         self._waiting[id] = ask = _Ask(kind, live.folder.directory, request, asyncio.get_running_loop().create_future())
-        live.publish(f"{kind}.asked", **request)
+        live.herald.publish(f"{kind}.asked", **request)
         try:
             answer = await ask.answer
         finally:
             del self._waiting[id]
             if isinstance(answer, Answer):
-                live.publish("permission.replied", requestID=id, reply=answer.reply)
+                live.herald.publish("permission.replied", requestID=id, reply=answer.reply)
             elif answer is None:
-                live.publish("question.rejected", requestID=id)
+                live.herald.publish("question.rejected", requestID=id)
             else:
-                live.publish("question.replied", requestID=id, answers=answer)
+                live.herald.publish("question.replied", requestID=id, answers=answer)
         return answer
+
+
+def _permission(question: Question) -> Json:
+    """Clients show a command or a diff by the permission's name, and nobody should approve either unseen."""
+    ruling = question.ruling
+    name, metadata = ruling.permission, {"reason": ruling.reason}
+    if name != "doom_loop" and question.tool == "bash":
+        name, metadata["command"] = "bash", question.detail
+    elif name != "doom_loop" and question.tool in EDITORS:
+        name, metadata["filepath"], metadata["diff"] = "edit", question.title, question.detail
+    return {"permission": name, "patterns": ruling.subjects, "always": ruling.always, "metadata": metadata}
+
+
+def _question(query: Query) -> Json:
+    options = [{"label": choice.label, "description": choice.description} for choice in query.options]
+    return {"question": query.question, "header": query.header, "multiple": query.multiple, "options": options}

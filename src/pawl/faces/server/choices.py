@@ -51,6 +51,15 @@ class Choices(Struct, frozen=True, omit_defaults=True):
         kept = [rule for rule in self.permission or () if rule not in denials]
         return replace(self, permission=[*kept, *(rule for rule, on in denials.items() if not on)])
 
+    def updated_by(self, changes: "Choices") -> "Choices":
+        """Rules are added. Metadata and the time of archiving are replaced, if they are given."""
+        return replace(
+            self,
+            permission=[*(self.permission or ()), *(changes.permission or ())] or None,
+            metadata=self.metadata if changes.metadata is None else changes.metadata,
+            time=self.time if changes.time.archived is None else changes.time,
+        )
+
     def added_to(self, session: Json) -> Json:
         own: Json = msgspec.to_builtins(self)
         return own | session | {"time": own.get("time", {}) | session["time"]}

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from pawl.app.agent import Agent
-from pawl.core.errors import ConfigError, SessionBusy
+from pawl.core.errors import ConfigError, PawlError, SessionBusy
 from pawl.core.secrets import Secrets
 from pawl.faces.opencode import shapes
 from pawl.faces.opencode.projection import Projection
@@ -37,7 +37,7 @@ class Hub:
         self.store = store
         self.live: dict[str, Live] = {}
         self.bus = Bus(self.encode)
-        self.asks, self.leases = Asks(self.bus, self.live), Leases(self.live)
+        self.asks, self.leases = Asks(self.bus, self.live), Leases(self.live, self.spawn)
         self._folders: dict[str, Folder] = {}  # The one that was used last is last.
         self._totals: dict[str, Json] = {}  # What only a fold can tell of a session, kept for lists of them.
         self._secrets = Secrets()  # Of every folder, as JSON spells them.
@@ -53,8 +53,13 @@ class Hub:
         return self._secrets.mask(text).encode()
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
-        self._tasks.add(task := asyncio.create_task(work))
+        return self.watch(asyncio.create_task(work))
+
+    def watch(self, task: "asyncio.Task[T]") -> "asyncio.Task[T]":
+        """The server waits for the task before it exits, and reports its failure: no client may be there to see it."""
+        self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(_report_failure)
         return task
 
     def folder(self, directory: str) -> Folder:
@@ -65,7 +70,8 @@ class Hub:
         self._folders[directory] = found = self._folders.pop(directory, None) or self._load(directory)
         if len(self._folders) > MAX_FOLDERS:
             used = {directory, *(live.folder.directory for live in self.live.values())}
-            self._folders.pop(next((name for name in self._folders if name not in used), ""), None)
+            if unused := [name for name in self._folders if name not in used]:
+                del self._folders[unused[0]]
         return found
 
     def home_of(self, info: SessionInfo) -> Folder:
@@ -84,35 +90,39 @@ class Hub:
     async def view(self, id: str) -> Projection:
         """Reads a session, whoever owns it."""
         info = self.store.info(id)
-        live, folder = self.live.get(id), self.home_of(info)
-        projection = live.projection if live else await folder.fold(self.store, info)
-        if projection.unfinished and not live:
+        folder = self.home_of(info)
+        projection = self.live[id].projection if id in self.live else await folder.fold(self.store, info)
+        if projection.unfinished and id not in self.live:
             with suppress(SessionBusy):  # If no process owns it, one has died, and opening it closes what that left.
-                async with self.use(id) as live:
-                    projection = live.projection
-        # While it works, events bring the cost. A late answer would overwrite, in a client, what came meanwhile.
-        if projection.unpriced and not (live and live.working):
-            await folder.load_prices(projection)
-            if live:
-                projection.reprice()
-            else:
+                async with self.use(id) as opened:
+                    projection = opened.projection
+        if (live := self.live.get(id)) is None:
+            if projection.unpriced:
+                await folder.load_prices(projection)
                 await asyncio.to_thread(projection.reprice)
-        return projection
+        # While it works, events bring the cost. A late answer would overwrite, in a client, what came meanwhile.
+        elif live.projection.unpriced and not live.driver.busy:
+            await folder.load_prices(live.projection)
+            live.projection.reprice()
+        return self.live[id].projection if id in self.live else projection  # A prompt may have opened it meanwhile.
 
-    def describe(self, id: str, projection: Projection) -> Json:
-        info = self.store.info(id)
-        self._totals.pop(id, None)
-        self._totals[id] = projection.totals()
+    def describe(self, projection: Projection) -> Json:
+        """A session in full. Its totals are remembered for `outline`."""
+        info = self.store.info(projection.id)
+        self._totals.pop(info.id, None)
+        self._totals[info.id] = projection.totals()
         if len(self._totals) > MAX_TOTALS:
             del self._totals[next(iter(self._totals))]
         return self.outline(info)
 
     def outline(self, info: SessionInfo) -> Json:
+        """A session as far as is known without reading its entries."""
         return choices.load(info.id).added_to(shapes.session(info) | self._totals.get(info.id, {}))
 
     async def close(self) -> None:
         await self.leases.close()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._tasks:
+            await asyncio.wait(self._tasks)
         self.bus.close()
 
     def _load(self, directory: str) -> Folder:
@@ -128,3 +138,11 @@ class Hub:
         for notice in (folder := Folder(agent)).notices:
             print(printable(notice), file=sys.stderr)
         return folder
+
+
+def _report_failure(task: "asyncio.Task[Any]") -> None:
+    error = None if task.cancelled() else task.exception()
+    if isinstance(error, PawlError):
+        print(printable(f"Error: {error}"), file=sys.stderr)
+    elif error:
+        task.get_loop().call_exception_handler({"message": "A task of the server failed", "exception": error})

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
+from typing import Any
 
 from pawl.app.agent import Agent
 from pawl.core.errors import SessionBusy
@@ -23,10 +24,9 @@ class _Lease:
 
 
 class Leases:
-    def __init__(self, live: dict[str, Live]) -> None:
-        self._live = live
+    def __init__(self, live: dict[str, Live], spawn: Callable[[Coroutine[Any, Any, None]], object]) -> None:
+        self._live, self._spawn = live, spawn
         self._leases: dict[str, _Lease] = {}
-        self._holders: set[asyncio.Task[None]] = set()
         self._closed = False
 
     @asynccontextmanager
@@ -40,8 +40,7 @@ class Leases:
             return
         if lease is None:
             lease = self._leases[id] = _Lease()
-            self._holders.add(holder := asyncio.create_task(self._hold(id, agent, lease)))
-            holder.add_done_callback(self._holders.discard)
+            self._spawn(self._hold(id, agent, lease))
         lease.users += 1
         try:
             yield await asyncio.shield(lease.opened)
@@ -65,12 +64,12 @@ class Leases:
             self._sweep()
 
     async def _hold(self, id: str, agent: Agent, lease: _Lease) -> None:
-        """A task of its own, because what a session opens must be closed by the task that opened it."""
+        """A task of its own, because the session outlives the request that opens it."""
         try:
             async with agent.session(id):
                 lease.opened.set_result(live := self._live[id])
                 await lease.ending.wait()
-                await live.abort()
+                await live.driver.stop()
         except Exception as error:
             if lease.opened.done():
                 raise
@@ -80,16 +79,17 @@ class Leases:
             lease.ended.set()
 
     def _sweep(self) -> None:
-        now, idle = time.monotonic(), []
+        now, deadlines = time.monotonic(), {}
         for id, lease in self._leases.items():
-            if lease.users or (live := self._live.get(id)) is None or live.working:
+            if lease.users or (live := self._live.get(id)) is None or _has_work(live):
                 lease.used = now
-            elif not lease.ending.is_set() and not any(
-                job.state == "running" for job in live.session.shell.jobs.list()
-            ):
+            elif not lease.ending.is_set():
                 config = live.folder.project.config
-                idle.append((lease.used + (LINGER_WITH_SERVERS if config.mcp or config.lsp else LINGER), lease))
-        idle.sort(key=lambda due: due[0], reverse=True)
-        for rank, (deadline, lease) in enumerate(idle):
-            if rank >= MAX_IDLE or deadline < now:
+                deadlines[lease] = lease.used + (LINGER_WITH_SERVERS if config.mcp or config.lsp else LINGER)
+        for rank, lease in enumerate(sorted(deadlines, key=deadlines.__getitem__, reverse=True)):
+            if rank >= MAX_IDLE or deadlines[lease] < now:
                 lease.ending.set()
+
+
+def _has_work(live: Live) -> bool:
+    return live.driver.busy or any(job.state == "running" for job in live.session.shell.jobs.list())

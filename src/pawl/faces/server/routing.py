@@ -2,7 +2,8 @@
 
 import inspect
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import unquote
@@ -17,6 +18,7 @@ from pawl.faces.opencode.shapes import Json
 from pawl.faces.server.errors import explain
 from pawl.faces.server.folder import Folder
 from pawl.faces.server.hub import Hub
+from pawl.faces.server.live import Live
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[object]])
 
@@ -39,6 +41,17 @@ class Visit:
         query, header = self._request.query_params, self._request.headers.get("x-opencode-directory", "")
         named = query.get("directory") or query.get("location[directory]") or unquote(header)
         return self.hub.folder(named or self.hub.directory)
+
+    @asynccontextmanager
+    async def idle_session(self) -> AsyncIterator[Live]:
+        """For work that cannot join a run. opencode's UI ignores the response to it, so a refusal is a toast too."""
+        try:
+            async with self.hub.use(self.id) as live:
+                live.check_idle()
+                yield live
+        except PawlError as error:
+            self.hub.bus.publish(self.folder.directory, "tui.toast.show", {"message": str(error), "variant": "error"})
+            raise
 
 
 class Operation:
@@ -84,11 +97,8 @@ class Operation:
             found["requestBody"] = {"content": {"application/json": {"schema": schema(self._types["body"])}}}
         if (result := self._types["return"]) is None:
             return found | {"responses": {"204": {"description": "Accepted."}}}
-        content = (
-            {"text/event-stream": {}}
-            if result is StreamingResponse
-            else {"application/json": {"schema": schema(result)}}
-        )
+        streams = result is StreamingResponse
+        content = {"text/event-stream": {}} if streams else {"application/json": {"schema": schema(result)}}
         return found | {"responses": {"200": {"description": "In opencode's shape.", "content": content}}}
 
 

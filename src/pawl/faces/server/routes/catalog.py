@@ -5,12 +5,11 @@ import re
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from pawl import __version__
-from pawl.app.config import AgentConfig, ModelConfig, ProviderConfig, skill_body
+from pawl.app.config import AgentConfig, CommandConfig, ModelConfig, ProviderConfig, skill_body
 from pawl.app.config.schema import Cost
 from pawl.app.features.mcp import address_of
 from pawl.app.folders import config_folder, output_folder
@@ -18,16 +17,16 @@ from pawl.app.providers import list_models
 from pawl.core.errors import ConfigError
 from pawl.core.rules import Rule
 from pawl.faces.opencode import shapes
-from pawl.faces.opencode.shapes import Json
+from pawl.faces.opencode.shapes import Json, given
 from pawl.faces.server.folder import Folder
 from pawl.faces.server.routing import Routes, Visit
 from pawl.faces.text import one_line
 from pawl.links.mcp.listing import Listing, Memory
-from pawl.models.limits import known_limits
+from pawl.models.traits import traits_of
 
 route = Routes()
 PATIENCE = 3.0  # Seconds for providers to list their models. A client's first screen waits for this.
-EFFORTS = ("low", "medium", "high")
+EFFORTS = ("low", "medium", "high")  # Of pawl's, those that most models take: the UI cycles through all that it gets.
 SETTINGS = ("small_model", "default_agent", "subagent_depth", "username", "snapshot", "permission", "compaction")
 
 
@@ -42,7 +41,7 @@ async def config(visit: Visit) -> Json:
     """The settings that matter to a client."""
     folder = visit.folder
     settings = {name: getattr(folder.project.config, name) for name in SETTINGS}
-    return _given(**settings, model=folder.default_model or None, share="disabled", autoupdate=False)
+    return given(**settings, model=folder.default_model or None, share="disabled", autoupdate=False)
 
 
 @route("GET", "/config/providers")
@@ -79,13 +78,7 @@ async def agents(visit: Visit) -> list[Json]:
 @route("GET", "/command")
 async def commands(visit: Visit) -> list[Json]:
     """The commands."""
-    return [
-        _given(name=name, description=each.description, template=each.template, agent=each.agent, model=each.model)
-        | _given(
-            subtask=each.subtask, source="command", hints=sorted({*re.findall(r"\$(?:\d+|ARGUMENTS)", each.template)})
-        )
-        for name, each in visit.folder.project.config.command.items()
-    ]
+    return [_command(name, command) for name, command in visit.folder.project.config.command.items()]
 
 
 @route("GET", "/skill")
@@ -132,9 +125,12 @@ async def project(visit: Visit) -> Json:
     """The folder, as a project."""
     root = visit.folder.project.root
     changed = shapes.millis(root.stat().st_mtime)
-    found = {"id": shapes.digest(visit.folder.directory), "worktree": str(root), "sandboxes": []}
-    return _given(
-        **found, time={"created": changed, "updated": changed}, vcs="git" if (root / ".git").exists() else None
+    return given(
+        id=shapes.digest(visit.folder.directory),
+        worktree=str(root),
+        vcs="git" if (root / ".git").exists() else None,
+        time={"created": changed, "updated": changed},
+        sandboxes=[],
     )
 
 
@@ -166,10 +162,6 @@ async def log(visit: Visit, body: LogLine) -> bool:
     return True
 
 
-def _given(**fields: Any) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
 async def _model_names(folder: Folder) -> list[str]:
     config = folder.project.config
     if not folder.models:
@@ -184,7 +176,8 @@ def _model(provider: str, id: str, settings: ModelConfig) -> Json:
     def media(*kinds: str) -> Json:
         return {kind: kind in kinds for kind in ("text", "audio", "image", "video", "pdf")}
 
-    (context, output), cost = known_limits(settings.id or id), settings.cost or Cost()
+    traits, cost = traits_of(settings.id or id), settings.cost or Cost()
+    context, output = traits.context, traits.output
     abilities = {name: getattr(settings, name) is not False for name in ("temperature", "reasoning", "attachment")}
     variants: Json = {effort: {} for effort in EFFORTS if abilities["reasoning"]} | settings.variants
     return {
@@ -208,7 +201,28 @@ def _model(provider: str, id: str, settings: ModelConfig) -> Json:
 def _agent(agent: AgentConfig, shared: list[Rule]) -> Json:
     rules = [{"permission": r.permission, "pattern": r.pattern, "action": r.action} for r in (*shared, *agent.rules)]
     model = shapes.model(agent.model) if agent.model and "/" in agent.model else None
-    looks = _given(
-        name=agent.name, description=agent.description, mode=agent.mode, hidden=agent.hidden, color=agent.color
+    return given(
+        name=agent.name,
+        description=agent.description,
+        mode=agent.mode,
+        hidden=agent.hidden,
+        color=agent.color,
+        model=model,
+        variant=agent.variant,
+        steps=agent.steps,
+        permission=rules,
+        options={},
     )
-    return looks | _given(model=model, variant=agent.variant, steps=agent.steps, permission=rules, options={})
+
+
+def _command(name: str, command: CommandConfig) -> Json:
+    return given(
+        name=name,
+        description=command.description,
+        template=command.template,
+        hints=sorted(set(re.findall(r"\$(?:\d+|ARGUMENTS)", command.template))),
+        agent=command.agent,
+        model=command.model,
+        subtask=command.subtask,
+        source="command",
+    )

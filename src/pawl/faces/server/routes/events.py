@@ -103,6 +103,8 @@ async def tell_terminal(visit: Visit, body: Json) -> bool:
     action, publish = visit.path["action"], partial(visit.hub.bus.publish, visit.folder.directory)
     if action in TUI_COMMANDS:
         publish("tui.command.execute", {"command": TUI_COMMANDS[action]})
+    elif action == "execute-command":
+        publish("tui.command.execute", {"command": _command_name(str(body.get("command", "")))})
     elif action in TUI_EVENTS:
         publish(TUI_EVENTS[action], body)
     elif action == "publish" and body.get("type") in TUI_EVENTS.values():
@@ -110,3 +112,8 @@ async def tell_terminal(visit: Visit, body: Json) -> bool:
     else:
         raise NotFound(f"A terminal UI takes no such request. It takes: {', '.join([*TUI_EVENTS, *TUI_COMMANDS])}.")
     return True
+
+
+def _command_name(name: str) -> str:
+    """Clients send the name of a key binding, such as `messages_page_up`, and the UI knows it as `session.page.up`."""
+    return name if "." in name else name.replace("messages_", "session_").replace("_", ".")

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from functools import partial
 from typing import Literal
 from urllib.parse import parse_qsl, unquote
 
@@ -11,16 +12,14 @@ from msgspec.structs import replace
 
 from pawl.app.attach import prompt_with
 from pawl.app.commands import run_command
+from pawl.app.uploads import Upload, with_uploads
 from pawl.core.entries import Stopped
 from pawl.core.errors import PawlError
 from pawl.core.messages import Prompt
-from pawl.core.parts import Attachment
 from pawl.faces.opencode.shapes import Json, content_of
 from pawl.faces.server import choices
-from pawl.faces.server.live import Live
+from pawl.faces.server.live import Attendance, Live
 from pawl.faces.server.routing import Routes, Visit
-from pawl.links.attachments import attachment_of
-from pawl.workspace.text import encoding_of
 
 route = Routes()
 
@@ -45,6 +44,23 @@ class FileInput(Struct, tag="file"):
     url: str
     filename: str = ""
 
+    @property
+    def path(self) -> str:
+        """Empty unless it is a `file:` URL. Clients do not always escape a `#`, so none begins a fragment."""
+        return unquote(re.sub(r"^file:(//[^/]*)?|\?.*", "", self.url)) if self.url.startswith("file:") else ""
+
+    def selection(self) -> str:
+        query = dict(parse_qsl(self.url.partition("?")[2]))
+        first = query.get("start")
+        return f"The user points at lines {first} to {query.get('end', first)} of {self.path}." if first else ""
+
+    def upload(self) -> Upload:
+        name = self.filename or "a file"
+        try:
+            return Upload(name, content_of(self.url))
+        except ValueError as error:
+            raise PawlError(f"Cannot attach {name}: {error}") from None
+
 
 class AgentInput(Struct, tag="agent"):
     name: str
@@ -64,14 +80,18 @@ class Work(Struct, kw_only=True, rename="camel"):
     agent: str | None = None
     model: ModelName | str | None = None
     variant: str | None = None
+    attendance: Attendance = Attendance()
 
     def choose(self, live: Live) -> None:
-        live.choose(self.agent, str(self.model) if self.model else None, self.variant)
+        live.choose(agent=self.agent, model=str(self.model) if self.model else None, variant=self.variant)
 
 
 class NewPrompt(Work):
+    """`resume` is pawl's own. It goes on with the run that was stopped, and takes no parts."""
+
     parts: list[TextInput | FileInput | AgentInput | SubtaskInput]
     no_reply: bool = False
+    resume: bool = False
     system: str = ""
     tools: dict[str, bool] = {}
     format: Format = field(default_factory=Format)
@@ -107,14 +127,14 @@ async def prompt_async(visit: Visit, body: NewPrompt) -> None:
 @route("POST", "/session/{sessionID}/command")
 async def command(visit: Visit, body: NewCommand) -> Json:
     """Run a command that GET /command lists, and wait for the last message."""
-    if inline := [part for part in body.parts if not part.url.startswith("file:")]:
-        raise PawlError(f"A command takes only files on the server's machine. Send {inline[0].filename} in a prompt.")
-    async with visit.hub.use(visit.id) as live:
-        live.check_idle()
+    async with visit.idle_session() as live:
         body.choose(live)
-        run = run_command(live.session, body.command, body.arguments, [_path_of(part) for part in body.parts])
-        last = await _last_message(visit, live.conduct(run))
-        live.publish("command.executed", name=body.command, arguments=body.arguments, messageID=last["info"]["id"])
+        paths = [part.path for part in body.parts if part.path]
+        uploads = [part.upload() for part in body.parts if not part.path]
+        work = partial(run_command, live.session, body.command, body.arguments, paths, uploads)
+        last = await _last_message(visit, live.start(work, body.attendance))
+        executed = {"name": body.command, "arguments": body.arguments, "messageID": last["info"]["id"]}
+        live.herald.publish("command.executed", **executed)
         return last
 
 
@@ -127,45 +147,44 @@ async def init(visit: Visit, body: ModelName) -> bool:
 @route("POST", "/session/{sessionID}/shell")
 async def shell(visit: Visit, body: NewShell) -> Json:
     """Run the user's own shell command, as a turn. No rule is asked and no model, and the sandbox holds."""
-    async with visit.hub.use(visit.id) as live:
-        live.check_idle()
+    async with visit.idle_session() as live:
         body.choose(live)
-        turn = f"!{body.command}"
-        return await _last_message(visit, live.conduct(live.session.call(turn, "bash", {"command": body.command})))
+        work = partial(live.session.call, f"!{body.command}", "bash", {"command": body.command})
+        return await _last_message(visit, live.start(work, body.attendance))
 
 
 @route("POST", "/session/{sessionID}/summarize")
 async def summarize(visit: Visit, body: ModelName) -> bool:
     """Compact the history now."""
-    async with visit.hub.use(visit.id) as live:
-        live.check_idle()
-        Work(model=body).choose(live)
-        return (await asyncio.shield(live.conduct(live.session.compact()))).reason == "done"
+    async with visit.idle_session() as live:
+        live.choose(model=str(body))
+        return (await asyncio.shield(live.start(live.session.compact, Attendance()))).reason == "done"
 
 
 @route("POST", "/session/{sessionID}/abort")
 async def abort(visit: Visit) -> bool:
     """Interrupt the run, and wait for its cleanup."""
     if live := visit.hub.live.get(visit.hub.store.info(visit.id).id):
-        await live.abort()
+        await live.driver.stop()
     return True
 
 
-async def _submit(live: Live, body: NewPrompt) -> "asyncio.Future[Stopped] | None":
+async def _submit(live: Live, body: NewPrompt) -> "asyncio.Task[Stopped] | None":
     body.choose(live)
-    prompt = await _prompt_of(live, body)
+    prompt = None if body.resume else await _prompt_of(live, body)
     if body.tools:
         choices.save(live.session.id, chosen := choices.load(live.session.id).with_tools(body.tools))
         live.adopt(chosen)
     async with live.exclusive:
-        if body.no_reply:
+        await live.driver.wait_if_interrupted()
+        if prompt and body.no_reply:
             live.session.steer(prompt)
             return None
-        return live.submit(prompt, body.format.schema if body.format.type == "json_schema" else None)
+        return live.submit(prompt, body.format.schema if body.format.type == "json_schema" else None, body.attendance)
 
 
 async def _prompt_of(live: Live, body: NewPrompt) -> Prompt:
-    said, context, paths, attachments = list[str](), [body.system], [], []
+    said, context, paths, uploads = list[str](), [body.system], [], []
     for part in body.parts:
         match part:
             case TextInput(ignored=False):
@@ -174,43 +193,16 @@ async def _prompt_of(live: Live, body: NewPrompt) -> Prompt:
                 context.append(f"The user names the subagent `{part.name}`. Give it this work with the `task` tool.")
             case SubtaskInput():
                 said.append(f"Give this work to the subagent `{part.agent}`, with the `task` tool:\n{part.prompt}")
-            case FileInput() if part.url.startswith("file:"):
-                paths.append(_path_of(part))
-                context += _selection(part)
+            case FileInput() if part.path:
+                paths.append(part.path)
+                context.append(part.selection())
             case FileInput():
-                if isinstance(content := await asyncio.to_thread(_content, part), str):
-                    context.append(content)
-                else:
-                    attachments.append(content)
-    prompt = await prompt_with(live.session, "\n".join(said), paths)
-    whole = "\n\n".join(filter(None, [*context, prompt.context]))
-    return replace(prompt, context=whole, attachments=(*prompt.attachments, *attachments))
+                uploads.append(part.upload())
+    prompt = await with_uploads(await prompt_with(live.session, "\n".join(said), paths), uploads)
+    return replace(prompt, context="\n\n".join(filter(None, [*context, prompt.context])))
 
 
-def _path_of(part: FileInput) -> str:
-    return unquote(re.sub(r"^file:(//[^/]*)?|\?.*", "", part.url))
-
-
-def _selection(part: FileInput) -> list[str]:
-    lines = dict(parse_qsl(part.url.partition("?")[2]))
-    first = lines.get("start")
-    return [f"The user points at lines {first} to {lines.get('end', first)} of {_path_of(part)}."] if first else []
-
-
-def _content(part: FileInput) -> str | Attachment:
-    name = part.filename or "a file"
-    try:
-        content = content_of(part.url)
-        if attachment := attachment_of(content, part.filename):
-            return attachment
-        if "\0" in (text := content.decode(encoding_of(content), "replace")):
-            raise ValueError("it is no text, image or PDF")
-    except ValueError as error:
-        raise PawlError(f"Cannot attach {name}: {error}") from None
-    return f"The user attached {name}:\n{text}"
-
-
-async def _last_message(visit: Visit, run: "asyncio.Future[Stopped] | None") -> Json:
+async def _last_message(visit: Visit, run: "asyncio.Task[Stopped] | None") -> Json:
     stopped = await asyncio.shield(run) if run else None
     messages = (await visit.hub.view(visit.id)).messages
     if not messages:

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct, field
-from msgspec.structs import replace
 
 from pawl.app import sessions
 from pawl.core.entries import Entry, Stopped
@@ -14,8 +13,9 @@ from pawl.faces.opencode.shapes import Json
 from pawl.faces.server import choices
 from pawl.faces.server.choices import Choices
 from pawl.faces.server.errors import NotFound
+from pawl.faces.server.herald import IDLE
 from pawl.faces.server.hub import Hub
-from pawl.faces.server.live import IDLE, Live
+from pawl.faces.server.live import Live
 from pawl.faces.server.routing import Routes, Visit
 from pawl.ports import SessionInfo
 
@@ -54,8 +54,8 @@ async def list_sessions(visit: Visit, query: SessionFilter) -> list[Json]:
     """The folder's sessions, newest first."""
     store = visit.hub.store
     found = [info for info in store.sessions(visit.folder.directory) if info.updated * 1000 >= query.start]
-    for info in () if query.roots else found:  # It grows as it is read, so it comes to hold grandchildren too.
-        found += store.sessions(parent=info.id)
+    if not query.roots:
+        found += [store.info(id) for root in found for id in sessions.family(store, root.id)[1:]]
     found = [info for info in found if query.search.casefold() in info.title.casefold()]
     found.sort(key=lambda info: info.updated, reverse=True)
     return [visit.hub.outline(info) for info in found[: query.limit]]
@@ -76,7 +76,7 @@ async def create(visit: Visit, body: SessionChanges) -> Json:
 async def statuses(visit: Visit) -> Json:
     """The folder's sessions that are at work in this server."""
     here = [live for live in visit.hub.live.values() if live.folder.directory == visit.folder.directory]
-    return {live.session.id: live.status for live in here if live.status != IDLE}
+    return {live.session.id: live.herald.status for live in here if live.herald.status != IDLE}
 
 
 @route("GET", "/session/{sessionID}")
@@ -91,24 +91,19 @@ async def update(visit: Visit, body: SessionChanges) -> Json:
     hub, id = visit.hub, visit.hub.store.info(visit.id).id
     if body.title:
         hub.store.rename(id, body.title)
-    old = choices.load(id)
-    rules = [*(old.permission or ()), *(body.permission or ())] or None
-    time, metadata = body.time if body.time.archived is not None else old.time, body.metadata
-    choices.save(
-        id, new := replace(old, permission=rules, time=time, metadata=old.metadata if metadata is None else metadata)
-    )
+    choices.save(id, chosen := choices.load(id).updated_by(body))
     if live := hub.live.get(id):
-        live.adopt(new)
+        live.adopt(chosen)
     return await _announce(hub, id, "session.updated")
 
 
 @route("DELETE", "/session/{sessionID}")
 async def delete(visit: Visit) -> bool:
     """Delete a session and its children. Its run is interrupted first."""
-    hub, family = visit.hub, [visit.hub.store.info(visit.id)]
-    for info in family:
-        await hub.leases.end(info.id)
-        family += hub.store.sessions(parent=info.id)
+    hub = visit.hub
+    for id in sessions.family(hub.store, visit.id):
+        await hub.leases.end(id)
+    family = map(hub.store.info, sessions.family(hub.store, visit.id))  # The run may have added to it as it ended.
     gone = [(hub.home_of(info).directory, hub.outline(info)) for info in family]
     sessions.delete(hub.store, visit.id)
     for directory, described in reversed(gone):
@@ -169,37 +164,38 @@ async def fork(visit: Visit, body: OptionalPoint) -> Json:
 @route("POST", "/session/{sessionID}/revert")
 async def revert(visit: Visit, body: Point) -> Json:
     """Undo the turn of a message and those after it, files and all. Earlier turns that were undone come back."""
-    async with visit.hub.use(visit.id) as live:
-        return await _rewind(live, _known(live.projection, body.message))
+    async with visit.idle_session() as live:
+        await _rewind(live, _known(live.projection, body.message))
+        return await _announce(visit.hub, visit.id, "session.updated")
 
 
 @route("POST", "/session/{sessionID}/unrevert")
 async def unrevert(visit: Visit) -> Json:
     """Bring back every turn that was undone."""
-    async with visit.hub.use(visit.id) as live:
-        return await _rewind(live, END)
+    async with visit.idle_session() as live:
+        await _rewind(live, END)
+        return await _announce(visit.hub, visit.id, "session.updated")
 
 
-async def _rewind(live: Live, message: str) -> Json:
-    """Moves the point from which turns are undone to a message. Ids sort by time."""
-    projection, session, left = live.projection, live.session, dict[str, str]()
+async def _rewind(live: Live, message: str) -> None:
+    """Undoes or redoes turns until just those from a message on are undone. Ids sort by time."""
+    projection, session, moves = live.projection, live.session, []
 
-    def point() -> str:
+    def first_undone() -> str:
         return projection.undone[-1][0].id if projection.undone else END
 
-    live.check_idle()
     async with live.exclusive:
-        if message < point():
-            while projection.turns and message < point():
-                left |= (await session.undo()).left
+        if message < first_undone():
+            while projection.turns and message < first_undone():
+                moves.append(await session.undo())
         else:
-            while point() < message:
-                left |= (await session.redo()).left
-    if left:
-        names = (f"{session.files.name(path)}: {reason}" for path, reason in left.items())
-        live.toast("\n".join(["Left as they are:", *names]), "warning")
-    await live.announce_diff()
-    return await _announce(live.hub, session.id, "session.updated")
+            while first_undone() < message:
+                moves.append(await session.redo())
+    warnings = [f"Left {session.files.name(path)}: {why}" for move in moves for path, why in move.left.items()]
+    warnings += [f"Still queued, and not sent: {prompt.text}" for move in moves for prompt in move.unsent]
+    if warnings:
+        live.herald.toast("\n".join(dict.fromkeys(warnings)), "warning")
+    await live.herald.announce_diff()
 
 
 def _known(projection: Projection, message: str) -> str:
@@ -221,7 +217,7 @@ def _before(info: SessionInfo, entries: list[Entry], message: str) -> list[Entry
 async def _announce(hub: Hub, id: str, *events: str) -> Json:
     """Describes a session in full, and tells the listeners of it in these events."""
     projection, folder = await hub.view(id), hub.home_of(hub.store.info(id))
-    described = hub.describe(id, projection)
+    described = hub.describe(projection)
     if "revert" in described:  # Clients list the files that a redo would change.
         files = await folder.diff(projection.changes_in([turn[0] for turn in reversed(projection.undone)]))
         described["revert"] = described["revert"] | {"diff": "".join(file["patch"] for file in files)}

@@ -1,0 +1,89 @@
+"""`pawl run --attach` behaves as `pawl run` does."""
+
+import json
+import os
+import pty
+import re
+
+from gauntlet.script import Call, HttpError, Pause, Text, Thinking, read, shell
+from tests.opencode.peer import lines_of
+
+TASK = Call("task", {"description": "Dig", "prompt": "Dig here", "subagent_type": "general"})
+BUSY = HttpError(429, "rate_limit_error", "Slow down", {"retry-after-ms": "1"})
+
+
+def alike(pawl, served, replies, *args, code=0):
+    """Runs the same script here and on the server, and gives what both have shown."""
+    shown = []
+    for place in (), ("--attach", served.url):
+        pawl.play(*replies)
+        ran = pawl("run", *place, *args, code=code)
+        offered = sorted(tool["name"] for tool in pawl.server.turns[0].body["tools"])
+        shown.append((ran.stdout, re.sub(r"--attach \S+ |ses_\w+", "", ran.stderr), offered))
+    assert shown[1] == shown[0]
+    return shown[0][:2]
+
+
+def test_words_calls_subagents_and_retries_are_shown_alike(pawl, serve):
+    served = serve(permission={"bash": "ask"})
+    child = [shell("echo deep")], [Text("Dug.")]
+    replies = [BUSY], [Thinking("Hm.", "signed"), Text("Looking."), read("gone")], [TASK], *child, [Text("Done.")]
+
+    out, err = alike(pawl, served, replies, "--auto", "--thinking", "Go")
+
+    assert out == "Looking.\nDone.\n"
+    assert all(words in err for words in ("Retry 1", "Hm.", "✗ read gone", "  [Dig] → bash echo deep"))
+
+
+def test_with_nobody_there_a_run_stops_alike_and_the_next_client_is_asked_again(pawl, serve):
+    served = serve(permission={"bash": "ask"})
+
+    assert "nobody is here" in alike(pawl, served, [[TASK], [shell("touch made")]], "Go", code=3)[1]
+    assert "doom_loop" in alike(pawl, served, [[read("package.json")] for _ in range(9)], "--auto", "Go", code=4)[1]
+
+    pawl.play([shell("touch made")])
+    served.send(served.get("/session")[0]["id"], "Again")
+    served.events.wait("permission.asked")
+    assert not (pawl.project / "made").exists()
+
+
+def test_a_person_at_the_terminal_is_asked(pawl, serve):
+    served = serve(permission={"bash": "ask"})
+    pawl.play([shell("touch made")], [Text("Made it.")])
+    terminal, device = pty.openpty()
+
+    def take_terminal():
+        os.close(os.open(os.ttyname(device), os.O_RDWR))
+
+    options = {"stderr": device, "start_new_session": True, "preexec_fn": take_terminal}
+    with pawl.start("run", "--attach", served.url, "Go", **options) as running, open(terminal, "r+b", 0) as screen:
+        os.close(device)
+        seen = b""
+        while b"Allow it?" not in seen:
+            seen += screen.read(4096)
+        screen.write(b"y\n")
+        assert (running.stdout.read(), running.wait()) == (b"Made it.\n", 0)
+    assert (b"  touch made" in seen, (pawl.project / "made").exists()) == (True, True)
+
+
+def test_a_session_goes_on_in_its_own_folder_after_an_interrupt(pawl, serve, tmp_path):
+    served = serve(command={"look": {"template": "Look at $ARGUMENTS"}})
+    attach = ("run", "--attach", served.url)
+    pawl.play([Text("Half"), Pause(60)], [Text("Whole")], [Text("Seen.")])
+    with pawl.start(*attach, "--dir", str(tmp_path), "Wait") as waiting:
+        assert waiting.stdout.read(4) == b"Half"
+        waiting.terminate()
+        go_on = waiting.stderr.read().decode().splitlines()[-1].split()[4:]
+    assert waiting.returncode == 130
+
+    *_, last = lines = lines_of(pawl(*go_on, "--format", "json").stdout)
+    assert [line["type"] for line in lines] == ["step_start", "text", "step_finish", "stop"]
+    assert (last["reason"], last["text"], last["tokens"]["input"] > 0) == ("done", "Whole", True)
+
+    served.post("/session", directory=tmp_path)  # An idle one is not the latest.
+    pawl(*attach, "--dir", str(tmp_path), "-c", "--command", "look", "-f", "package.json", "--", "this")
+    sent = json.dumps(pawl.server.turns[-1].texts("user"))
+    assert all(words in sent for words in ("Wait", "Look at this", "lantern-fish"))
+
+    assert "wants its password" in pawl(*attach, "--password", "wrong", "Hi", code=1).stderr
+    assert "no agent named" in pawl(*attach, "--agent", "nobody", "Hi", code=1).stderr
