@@ -1,6 +1,6 @@
 import pytest
 
-from pawl.models import attempt, remote
+from pawl.models import attempt, discovery, http, remote
 from tests.models.support import Site
 
 
@@ -9,6 +9,14 @@ def new_process(monkeypatch):
     """Ports are used again, so one test must not inherit what another learnt about an address."""
     monkeypatch.setattr(attempt, "_answered", set())
     monkeypatch.setattr(remote, "_found", {})
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """A test's server shares a busy machine with it. Tests of deadlines set their own."""
+    monkeypatch.setattr(attempt, "ERROR_SECONDS", 60)
+    monkeypatch.setattr(discovery, "PATIENCE", 60)
+    monkeypatch.setattr(http, "CONNECT_SECONDS", 60)
 
 
 @pytest.fixture

@@ -68,6 +68,11 @@ def test_content_as_a_list():
     assert (text_of(events, s.ReasoningDelta), text_of(events)) == ("Hm.", "AB")
 
 
+def test_thinking_in_a_list_keeps_its_signature():
+    events, _ = chat({"content": [{"type": "thinking", "thinking": [{"text": "Hm."}], "signature": "seal"}]})
+    assert events[-1] == s.ReasoningEnd(0, native={"field": "content", "signature": "seal"}, signed=True)
+
+
 @pytest.mark.parametrize(
     ("whole", "reasoning", "text"),
     [
@@ -121,6 +126,31 @@ def test_how_chat_replies_end():
     assert chat(last=[{"error": {"code": 402, "message": "Pay."}}])[1].kind == "quota"
 
 
+def test_geminis_and_groqs_own_endings():
+    assert chat(finish="content_filter: PROHIBITED_CONTENT")[1].reason == "refused"
+    assert chat(finish="function_call_filter: MALFORMED_FUNCTION_CALL")[1].kind == "transient"
+    assert chat(last=[{"x_groq": {"error": "over_capacity"}}])[1].kind == "transient"
+
+
+@pytest.mark.parametrize(("dialect", "output", "reasoning"), [("xai", 103, 94), ("google", 103, 94), ("", 9, 0)])
+def test_reasoning_that_is_only_in_the_total_is_output(dialect, output, reasoning):
+    counts = {"prompt_tokens": 32, "completion_tokens": 9, "total_tokens": 135}
+    assert chat(last=[{"usage": counts}], dialect=dialect)[1].usage == Usage(32, output, reasoning, context=32)
+
+
+@pytest.mark.parametrize(
+    ("counts", "cost"),
+    [
+        ({"cost": 0.25, "is_byok": True, "cost_details": {"upstream_inference_cost": 5}}, 5.25),
+        ({"cost": 5, "is_byok": False, "cost_details": {"upstream_inference_cost": 5}}, 5),
+        ({"cost_in_usd_ticks": 5_000_000_000}, 0.5),
+        ({"cost": "free"}, None),
+    ],
+)
+def test_a_cost_that_the_provider_reports(counts, cost):
+    assert chat(last=[{"usage": counts}])[1].usage.cost == cost
+
+
 def test_chat_usage_wherever_it_is():
     counts = {"prompt_tokens": 100, "completion_tokens": 9, "cost": 0.5}
     counts |= {"prompt_tokens_details": {"cached_tokens": 60, "cache_write_tokens": 10}}
@@ -128,13 +158,13 @@ def test_chat_usage_wherever_it_is():
         assert chat(last=[chunk, {"usage": None}])[1].usage == Usage(30, 9, 0, 60, 10, 100, 0.5)
 
 
-def anthropic(*blocks, stop="end_turn", usage=None):
+def anthropic(*blocks, stop="end_turn", usage=None, **ending):
     events = [{"type": "message_start", "message": {"usage": {"input_tokens": 5, "cache_read_input_tokens": 90}}}]
     for index, (start, *deltas) in enumerate(blocks):
         events.append({"type": "content_block_start", "index": index, "content_block": start})
         events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
         events.append({"type": "content_block_stop", "index": index, "incomplete": start.get("id") == "cut"})
-    events.append({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage})
+    events.append({"type": "message_delta", "delta": {"stop_reason": stop, **ending}, "usage": usage})
     return decode(endpoint("anthropic"), sse(*events, {"type": "message_stop"}))
 
 
@@ -157,6 +187,11 @@ def test_anthropic_blocks_keep_what_the_neutral_form_cannot():
         s.ToolCall("c", "f", "{}", 4),
     ]
     assert outcome.usage == Usage(5, 7, cache_read=90, context=95)
+
+
+def test_a_refusal_gives_its_reason():
+    events, outcome = anthropic(stop="refusal", stop_details={"type": "refusal", "explanation": "Not that."})
+    assert (events, outcome.reason) == ([s.Notice("Not that.")], "refused")
 
 
 def test_counts_that_add_up_several_rounds_are_not_the_requests_size():

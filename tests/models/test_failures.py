@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from pawl.core.messages import Prompt, Reply, Step
 from pawl.core.parts import Attachment, Reasoning
-from pawl.models.failures import classify, explain
+from pawl.models.failures import classify
+from pawl.models.remedies import explain
 from tests.models.support import KEY, endpoint, request
 
 
@@ -76,6 +77,19 @@ def error(message, **fields):
         (422, '{"detail": [{"msg": "Extra inputs", "input": "the rate limit"}]}', "fatal", None),
         (None, error("Something new."), "transient", None),
         (None, error("Bad.", type="invalid_request_error"), "fatal", None),
+        *(
+            (None, error("No.", code=code), "fatal", None)
+            for code in ("invalid_prompt", "bio_policy", "misalignment_policy_violation", "data_residency_mismatch")
+        ),
+        (None, error("No.", type="permission_error"), "fatal", None),
+        (None, error("No.", code="image_file_too_large"), "attachment", None),
+        (None, error("No.", code="vector_store_timeout"), "transient", None),
+        (429, error("Your account is not active.", code="billing_not_active"), "quota", None),
+        (400, error("Slow.", details={"error_code": "request_body_timeout"}), "transient", None),
+        (None, error("greater than the context length (n_keep: 5746 >= n_ctx: 4096)."), "overflow", 4_096),
+        (400, error("The model is loaded with context length of only 4096 tokens."), "overflow", 4_096),
+        (400, error("max_tokens=32000 cannot be greater than max_model_len=8192."), "overflow", 8_192),
+        (400, error("prompt token count of 130000 exceeds the limit of 128000"), "overflow", 128_000),
     ],
 )
 def test_kinds(status, body, kind, limit):
@@ -123,13 +137,31 @@ def test_only_what_the_history_holds_can_be_blamed():
     assert [explained(image, 400, message).kind for message in (signed, pictured)] == ["fatal", "attachment"]
 
 
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (400, error("invalid message format")),
+        (400, error("unsupported content[].type")),
+        (400, error("Invalid content part type: file")),
+        (400, error("messages[1].content must be a string")),
+        (400, error("Invalid value: file. Supported values are: 'text'")),
+        (400, error("Corrupt.", details={"error_code": "media_processing_failed"})),
+        (404, error("No endpoints found that support image input")),
+        (500, error("image input is not supported")),
+        (None, error("Invalid image.", code="invalid_image")),
+    ],
+)
+def test_the_ways_in_which_servers_refuse_an_attachment(status, body):
+    assert explained(body, status, Prompt("", (Attachment("application/pdf", ""),))).kind == "attachment"
+
+
 def test_a_large_request_that_is_refused_for_no_reason_is_too_long():
     assert [explained("", size=size).kind for size in (2_000, 200_000)] == ["fatal", "overflow"]
 
 
 def test_messages_name_the_remedy_and_no_secret():
     assert explained(error(f"Bad key: {KEY}\x1b[2J"), 401).message == (
-        "p/m (HTTP 401): Bad key: [key] [2J. Check the key in the provider's apiKey."
+        "p/m (HTTP 401): Bad key: [key hidden] [2J. Check the key in the provider's apiKey."
     )
     assert explained(error("model: m"), 404).message.endswith(
         "Check the model's name: http://host/v1 does not know 'm'."

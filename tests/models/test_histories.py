@@ -174,6 +174,11 @@ def test_cache_markers_are_on_the_system_prompt_and_the_ends_of_this_request_and
     assert [at for at, message in enumerate(messages) if "cache_control" in str(message)] == [0, 7, 9]
 
 
+def test_openrouters_markers_are_only_on_text():
+    parts = sent(ENDPOINTS["openrouter"], Prompt("See.", (PDF,)))["messages"][1]["content"]
+    assert ["cache_control" in part for part in parts] == [True, False]
+
+
 def test_signed_reasoning_goes_only_to_its_own_model():
     parts = Reasoning("Hm. \n", {"signature": "seal"}, True), Text("Yes.")
     own, other = (sent(endpoint("anthropic"), Prompt("?"), step(*parts, model=model)) for model in ("p/m", "p/n"))
@@ -219,6 +224,23 @@ def test_attachments_reach_the_model_from_prompts_and_results(protocol):
     assert (body.count(b"aW1n"), body.count(b"cGRm"), body.count(b"(no output)")) == (1, 1, 1)
 
 
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize(("media", "images", "pdfs"), [((), 0, 0), (("image",), 2, 0), (("pdf",), 0, 1)])
+def test_what_a_model_cannot_read_becomes_a_line_of_text(protocol, media, images, pdfs):
+    result = Result("0.0", "ok", "Read.", attachments=(PDF, IMAGE))
+    body = encode(endpoint(protocol, media=media), request(Prompt("", (IMAGE,)), Step(reads(0).reply, (result,))))
+    assert (body.count(b"aW1n"), body.count(b"cGRm"), body.count(b"left out")) == (images, pdfs, 3 - images - pdfs)
+    assert strict.Request(protocol, body, 0).violation() is None
+
+
+@pytest.mark.parametrize(
+    ("dialect", "kind"), [("openai", "file"), ("google", "image_url"), ("mistral", "document_url")]
+)
+def test_each_server_gets_a_pdf_in_its_own_form(dialect, kind):
+    [part] = sent(endpoint(dialect=dialect), Prompt("", (PDF,)))["messages"][1]["content"]
+    assert part["type"] == kind and "data:application/pdf;base64,cGRm" in str(part[kind])
+
+
 def test_reasoning_goes_back_in_the_field_that_it_came_in():
     def message(native, **settings):
         said = step(Reasoning("Hm.", native), Text("Yes."), protocol="chat")
@@ -229,6 +251,7 @@ def test_reasoning_goes_back_in_the_field_that_it_came_in():
     assert message(None) == plain
     assert message(None, reasoning_field="reasoning_content") == plain | {"reasoning_content": "Hm."}
     assert [part["type"] for part in message({"field": "content"})["content"]] == ["thinking", "text"]
+    assert message({"field": "content", "signature": "seal"})["content"][0]["signature"] == "seal"
 
 
 def test_gemini_gets_a_signature_on_every_turn_of_calls():
@@ -239,20 +262,36 @@ def test_gemini_gets_a_signature_on_every_turn_of_calls():
     assert seals == ["skip_thought_signature_validator", "seal"]
 
 
+def test_openrouter_searches_only_when_the_model_asks():
+    body = sent(endpoint(dialect="openrouter", web_search=True))
+    assert (body["tools"][-1], body.get("plugins")) == ({"type": "openrouter:web_search"}, None)
+
+
 @pytest.mark.parametrize(
     ("target", "expected"),
     [
         (endpoint("anthropic"), {"max_tokens": 8_000, "thinking": None, "temperature": None}),
         (endpoint("anthropic", id="claude-opus-4-6", effort="max"), {"output_config": {"effort": "max"}}),
-        (endpoint("anthropic", id="claude-sonnet-5-5", effort="low"), {"thinking": {"type": "adaptive"}}),
+        (
+            endpoint("anthropic", id="claude-sonnet-5-5", effort="low"),
+            {"thinking": {"type": "adaptive", "display": "summarized"}},
+        ),
         *(
             (endpoint("anthropic", id=id, effort="max"), {"thinking": {"type": "enabled", "budget_tokens": 6_000}})
-            for id in ("claude-sonnet-4-20250514", "claude-haiku-4-5", "claude-3-7-sonnet-latest")
+            for id in (
+                "claude-sonnet-4-20250514",
+                "claude-haiku-4-5",
+                "anthropic/claude-opus-4.5",
+                "claude-3-7-sonnet-latest",
+            )
         ),
         (endpoint(), {"max_tokens": None, "stream_options": {"include_usage": True}, "prompt_cache_key": None}),
         (endpoint(output=1, effort="low"), {"max_tokens": 8_000, "reasoning_effort": "low"}),
         (endpoint(output=1, dialect="openai"), {"max_completion_tokens": 8_000, "prompt_cache_key": "ses"}),
-        (endpoint(dialect="mistral"), {"stream_options": None}),
+        (endpoint(dialect="mistral"), {"stream_options": None, "prompt_cache_key": "ses"}),
+        (endpoint(base="https://r.invalid/d?api-version=v", dialect="openai"), {"prompt_cache_key": None}),
+        (endpoint(dialect="zai", id="glm-5.3", effort="low"), {"tool_stream": True, "reasoning_effort": "low"}),
+        (endpoint(dialect="zai", id="glm-5v", effort="none"), {"tool_stream": None, "thinking": {"type": "disabled"}}),
         (endpoint(dialect="openrouter", effort="low"), {"reasoning": {"effort": "low"}, "reasoning_effort": None}),
         (endpoint("responses"), {"store": False, "reasoning": None, "include": ["reasoning.encrypted_content"]}),
         (

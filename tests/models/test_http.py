@@ -22,6 +22,7 @@ from tests.models.support import KEY, answer, ask, endpoint, failure_of, only, r
 
 CHAT = "/v1/chat/completions"
 CHUNK = sse({"choices": [{"delta": {"content": "a"}}]})
+THOUGHT = sse({"choices": [{"delta": {"reasoning": "a"}}]})
 
 
 def model(site, path="", **settings):
@@ -68,8 +69,9 @@ async def test_https_needs_trust_and_keeps_its_connection(sites, certificate, mo
     assert (headers["authorization"], headers["expect"]) == (f"Bearer {KEY}", None)
 
 
-async def test_a_proxy_carries_all_but_loopback(sites, certificate, monkeypatch):
-    site, proxy = sites(certificate), sites()
+@pytest.mark.parametrize("secure", [False, True])
+async def test_a_proxy_carries_all_but_loopback(sites, certificate, monkeypatch, secure):
+    site, proxy = sites(certificate), sites(certificate if secure else None)
     site.pages[CHAT] = 429, {"retry-after": "2"}, b"Later."
 
     def tunnel(handler):
@@ -143,6 +145,7 @@ def forever(opening, beat):
         (forever(None, b""), Deadlines(headers=0.1), "sent nothing for 0.1 s"),
         (forever(CHUNK, b""), Deadlines(idle=0.1), "sent nothing for 0.1 s"),
         (forever(CHUNK, b": ping\n\n" + sse({"choices": [{"delta": {}}]})), Deadlines(idle=0.1), "sent nothing"),
+        (forever(THOUGHT, b""), Deadlines(hidden=0.1), "sent nothing for 0.1 s"),
         (forever(CHUNK, CHUNK), Deadlines(total=0.1), "took longer"),
     ],
 )
@@ -188,6 +191,7 @@ def test_one_model_serves_many_sessions_on_one_loop_after_another(site):
     async def many():
         return await asyncio.gather(*(ask(shared) for _ in range(20)))
 
+    gc.collect()  # Other tests' garbage must not warn here.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         replies = asyncio.run(many()) + asyncio.run(many())

@@ -3,12 +3,14 @@
 import msgspec
 import pytest
 
-from pawl.app.config import Config
+from pawl.app.config import AgentConfig, Config
 from pawl.app.providers import key_variables, keys_in_effect, list_models, resolve_model
 from pawl.core import stream as s
 from pawl.core.errors import ConfigError
-from pawl.core.parts import Usage
+from pawl.core.messages import Prompt
+from pawl.core.parts import Attachment, Usage
 from pawl.core.window import Window
+from pawl.models.discovery import offered
 from pawl.models.endpoint import Deadlines
 from pawl.models.remote import RemoteModel
 from tests.models.support import answer, ask, endpoint, failure_of, text_of
@@ -85,12 +87,86 @@ DEPLOYED = {"useDeploymentBasedUrls": True, "apiVersion": "v"}
         ("azure/claude-x", {}, "anthropic", "r.services.ai.azure.com/anthropic", "x-api-key"),
         ("bedrock/anthropic.claude-x", {}, "anthropic", "bedrock-mantle.eu-1.api.aws/anthropic", "authorization"),
         ("bedrock/openai.gpt-5.5", {}, "responses", "bedrock-mantle.eu-1.api.aws/openai/v1", "authorization"),
+        ("bedrock/xai.grok-4.6", {}, "responses", "bedrock-mantle.eu-1.api.aws/openai/v1", "authorization"),
+        ("bedrock/openai.gpt-oss-20b", {}, "chat", "bedrock-mantle.eu-1.api.aws/v1", "authorization"),
         ("bedrock/qwen.x", {}, "chat", "bedrock-mantle.eu-1.api.aws/v1", "authorization"),
     ],
 )
 def test_clouds(name, options, protocol, base, header):
     found = resolve(name, CLOUD, provider={"azure": {"options": options}}).endpoint
-    assert (found.protocol, found.base, list(found.all_headers)) == (protocol, f"https://{base}", [header])
+    assert (found.protocol, found.base, found.key_headers) == (protocol, f"https://{base}", (header,))
+
+
+@pytest.mark.parametrize(
+    ("short", "base"),
+    [
+        ("0.0.0.0", "http://0.0.0.0:11434"),
+        (":1234", "http://127.0.0.1:1234"),
+        ("::1", "http://[::1]:11434"),
+        ("[::]", "http://[::]:11434"),
+        ("[::1]:1234", "http://[::1]:1234"),
+        ("box/ollama", "http://box:11434/ollama"),
+        ("ollama.com", "https://ollama.com"),
+    ],
+)
+def test_ollama_host_is_read_as_ollama_reads_it(short, base):
+    assert resolve("ollama/m", {"OLLAMA_HOST": short}).endpoint.base == base
+
+
+EVERY_KEY = dict.fromkeys(key_variables(Config()), "k")
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "given"),
+    [
+        ("claude-sonnet-5-5", "none", "low"),
+        ("claude-opus-4-8", "none", "none"),
+        ("claude-sonnet-4-6", "xhigh", "max"),
+        ("gpt-5.5", "minimal", "low"),
+        ("gpt-5.5", "max", "xhigh"),
+        ("gemini-3.5-flash", "none", "low"),
+        ("kimi-k3", "none", "low"),
+        ("glm-5.3", "medium", "high"),
+        ("mistral-medium-latest", "low", "high"),
+        ("grok-4.6", "max", "high"),
+        ("groq/openai/gpt-oss-120b", "none", "low"),
+        ("groq/unheard-of", "max", "max"),
+    ],
+)
+def test_an_effort_becomes_the_nearest_that_the_model_accepts(name, asked, given):
+    assert resolve(name, EVERY_KEY, asked).endpoint.effort == given
+
+
+@pytest.mark.parametrize(
+    ("name", "sent"), [("glm-5.3", True), ("kimi-k3", False), ("openrouter/openai/gpt-5.5", False)]
+)
+def test_an_agents_temperature_goes_only_to_models_that_accept_one(name, sent):
+    model = resolve_model(name, Config(), EVERY_KEY, agent=AgentConfig(temperature=0.2))
+    assert ("temperature" in model.endpoint.options) == sent
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "media"),
+    [
+        ("anthropic/m", {}, ("image", "pdf")),
+        ("ollama/m", {}, ("image",)),
+        ("deepseek/deepseek-v4-pro", {}, ()),
+        ("zai/glm-5.3", {}, ()),
+        ("zai/glm-5.3", {"attachment": True}, ("image", "pdf")),
+        ("openai/m", {"attachment": False}, ()),
+        ("openai/m", {"attachment": True, "modalities": {"input": ["text", "pdf"]}}, ("text", "pdf")),
+    ],
+)
+def test_what_a_model_reads(name, settings, media):
+    provider, model = name.split("/")
+    assert resolve(name, EVERY_KEY, provider={provider: {"models": {model: settings}}}).endpoint.media == media
+
+
+async def test_the_user_is_told_once_that_an_attachment_is_left_out(site):
+    site.pages["/v1/chat/completions"] = answer()
+    remote, pictured = RemoteModel(endpoint("chat", site.url, media=())), Prompt("", (Attachment("image/png", "aW1n"),))
+    notices = [text_of(await ask(remote, prompt), s.Notice) for prompt in (Prompt("Hi."), pictured, pictured)]
+    assert ["`modalities`" in notice for notice in notices] == [False, True, False]
 
 
 def test_a_provider_of_the_users_own_gets_no_other_providers_key():
@@ -140,13 +216,17 @@ async def test_a_gateway_to_a_hosted_model_is_asked_nothing_else_and_can_search(
     [
         ("claude-sonnet-4-20250514", 200_000),
         ("anthropic/claude-opus-4.6", 1_000_000),
-        ("gpt-5.4-mini", 400_000),
-        ("gpt-5.5", 1_000_000),
+        ("gpt-5.4-mini", 272_000),
+        ("gpt-5.5", 922_000),
+        ("mistralai/devstral-2512", 256_000),
         ("gpt-oss-120b", 128_000),
     ],
 )
 async def test_known_windows(id, context):
     assert (await RemoteModel(endpoint(id=id)).window()).context == context
+
+
+PROPS, ROUTED_PROPS = {"default_generation_settings": {"n_ctx": 9_000}}, "/props?model=m&autoload=false"
 
 
 def listing(**fields):
@@ -159,7 +239,7 @@ def listing(**fields):
     [
         ("vllm", {"/v1/models": listing(max_model_len=9_000)}),
         ("llamacpp", {"/v1/models": listing(meta={"n_ctx": 9_000, "n_ctx_train": 65_536})}),
-        ("llamacpp", {"/v1/models": listing(), "/props": {"default_generation_settings": {"n_ctx": 9_000}}}),
+        ("llamacpp", {"/v1/models": listing(), "/props": PROPS, ROUTED_PROPS: PROPS}),
         ("lmstudio", {"/v1/models": listing(), "/api/v0/models": listing(loaded_context_length=9_000)}),
     ],
 )
@@ -180,6 +260,20 @@ async def test_ollama_loads_its_model_to_tell_the_window_and_a_small_one_is_repo
     remote = resolve("ollama/m", {"OLLAMA_HOST": site.url.removeprefix("http://")})
     assert (await remote.window()).context == 4_096
     assert "only 4,096 tokens. Raise OLLAMA_CONTEXT_LENGTH" in text_of(await ask(remote), s.Notice)
+
+
+async def test_a_model_that_its_first_request_loads_is_then_asked_for_its_window(site):
+    def load(handler):
+        site.pages["/api/v0/models"] = listing(loaded_context_length=9_000)
+        return answer()
+
+    site.pages = {"/v1/models": listing(), "/api/v0/models": listing(), "/v1/chat/completions": load}
+    remote = resolve("lmstudio", {"LMSTUDIO_BASE_URL": site.url})
+    windows = []
+    for _ in range(3):
+        windows.append((await remote.window()).context)
+        await ask(remote)
+    assert (windows, site.paths.count("/api/v0/models")) == ([128_000, 9_000, 9_000], 2)
 
 
 async def test_a_server_that_is_loading_is_asked_again_and_may_be_at_another_port(sites):
@@ -205,6 +299,30 @@ async def test_listing_models(site):
     assert await list_models(msgspec.convert({"provider": {"p": own}}, Config), {}) == ["p/mine", "p/m"]
 
 
+async def test_a_listing_has_its_protocols_headers(site):
+    site.pages["/v1/models"] = lambda handler: listing() if handler.headers["anthropic-version"] else (400, {}, b"")
+    assert "anthropic/m" in await list_models(Config(), ANTHROPIC | {"ANTHROPIC_BASE_URL": site.url})
+
+
+@pytest.mark.parametrize(
+    ("dialect", "path", "id"),
+    [("anthropic", "/v1/models?limit=1000&a=1", "m"), ("google", "/v1/models?a=1", "models/m")],
+)
+async def test_the_makers_own_listings(site, dialect, path, id):
+    site.pages[path] = {"data": [{"id": id}]}
+    assert (await offered(endpoint("chat", f"{site.url}?a=1", dialect=dialect)))[1] == {"m": None}
+
+
+async def test_listing_one_provider_asks_no_other(sites):
+    local, other = sites(), sites()
+    local.pages["/v1/models"] = listing()
+    env = {"VLLM_BASE_URL": local.url, "OPENAI_BASE_URL": other.url}
+    assert (await list_models(Config(), env, "vllm"), other.seen) == (["vllm/text-embedding", "vllm/m"], [])
+    assert await list_models(Config(), env, "groq") == []
+    with pytest.raises(ConfigError, match="no provider named `nope`"):
+        await list_models(Config(), env, "nope")
+
+
 def test_prices():
     usage = Usage(input=100_000, output=10_000, cache_read=50_000)
     cost = {"input": 1, "output": 10, "cache_read": 0.2, "context_over_200k": {"input": 2, "output": 20}}
@@ -212,4 +330,6 @@ def test_prices():
     assert (own.price(usage), own.price(usage + usage), own.price(Usage(cost=7))) == pytest.approx((0.21, 1.0, 7))
     assert resolve("claude-haiku-4-5", ANTHROPIC).price(usage) == pytest.approx(0.155)
     assert resolve("claude-haiku-4-5", GATEWAY).price(usage) == pytest.approx(0.155)
+    assert resolve("bedrock/anthropic.claude-haiku-4-5", CLOUD).price(usage) == pytest.approx(0.155)
+    assert resolve("openai/anthropic/claude-haiku-4.5", GATEWAY).price(usage) == pytest.approx(0.155)
     assert (resolve("ollama/m").price(usage), resolve("unheard-of", GATEWAY).price(usage)) == (0, None)

@@ -1,6 +1,5 @@
 """Anthropic Messages."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,10 +13,10 @@ from pawl.models import turns as t
 from pawl.models.decoding import Block, count, json_text, string, without
 from pawl.models.encoding import CACHE
 from pawl.models.endpoint import Endpoint
+from pawl.models.traits import traits_of
 from pawl.ports import Request
 
 WEB_SEARCH = {"type": "web_search_20250305", "name": "web_search"}
-BUDGETED = r"claude-(3|\w+-4(-[015])?(-\d{8}|[@:]|-v\d|$))"  # Models from before adaptive thinking.
 BUDGETS = {"minimal": 1_024, "low": 4_000, "medium": 10_000, "high": 16_000, "xhigh": 24_000, "max": 32_000}
 FINISHES: dict[str, Finish] = {
     "max_tokens": "length",
@@ -57,9 +56,10 @@ class Encoder(encoding.Encoder):
         effort = self.endpoint.effort
         if effort in ("", "none"):
             return {}  # The one setting that every model accepts.
-        if not re.search(BUDGETED, self.endpoint.id):
+        if not traits_of(self.endpoint.id).budgeted:
+            shown = {"display": "summarized"} if "claude" in self.endpoint.id else {}  # Newer ones hide it unasked.
             level = "low" if effort == "minimal" else effort
-            return {"thinking": {"type": "adaptive"}, "output_config": {"effort": level}}
+            return {"thinking": {"type": "adaptive", **shown}, "output_config": {"effort": level}}
         budget = min(BUDGETS.get(effort, BUDGETS["high"]), max_output * 3 // 4)
         return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= BUDGETS["minimal"] else {}
 
@@ -138,7 +138,6 @@ class Decoder(decoding.Decoder):
     def __init__(self, endpoint: Endpoint, request: Request) -> None:
         super().__init__(endpoint, request)
         self._blocks: dict[int, Block] = {}
-        self._opened = 0
         self._counts: Native = {}
         self._reason: Finish = "done"
         self._ran_tools = False
@@ -167,6 +166,8 @@ class Decoder(decoding.Decoder):
             case "message_delta":
                 self._reason = FINISHES.get(string(event["delta"], "stop_reason"), self._reason)
                 self._count(event.get("usage"))
+                if explanation := string(event["delta"].get("stop_details") or {}, "explanation"):
+                    self.emit(s.Notice(explanation))
             case "message_stop":
                 for unclosed in list(self._blocks):
                     self._close(unclosed)
@@ -175,8 +176,7 @@ class Decoder(decoding.Decoder):
                 self.fail(event["error"])
 
     def _open(self, key: int, native: Native) -> None:
-        index, kind = self._opened, string(native, "type")
-        self._opened += 1
+        index, kind = self.next_index(), string(native, "type")
         if kind == "text":
             block = self.open_text(index, native)
         elif kind in ("thinking", "redacted_thinking"):
@@ -239,7 +239,8 @@ class Decoder(decoding.Decoder):
         counts = self._counts
         # With tools of its own the provider calls the model several times, and the totals add those calls up.
         rounds = [entry for entry in counts.get("iterations", ()) if entry.get("type") == "message"]
-        last = rounds[-1] if rounds else {} if self._ran_tools else counts
+        totals = {} if self._ran_tools else counts
+        last = rounds[-1] if rounds else totals
         prompt = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
         return Usage(
             input=count(counts, "input_tokens"),

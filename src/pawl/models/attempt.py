@@ -32,7 +32,7 @@ class Attempt:
         """The server has no such path."""
         if self.status != 404 or not isinstance(self.outcome, Failure):
             return False
-        from pawl.models.failures import is_unknown_model
+        from pawl.models.remedies import is_unknown_model
 
         return not is_unknown_model(self.outcome)
 
@@ -58,20 +58,21 @@ class Attempt:
 
     async def _read_stream(self, exchange: http.Exchange) -> AsyncGenerator[list[s.StreamEvent], None]:
         reader, decoder, deadlines = EventReader(), self._decoder, self._endpoint.deadlines
-        opening, framed = b"", False
+        opening, framed = b"", False  # Until the first event, the response may prove to be no stream.
         self._patience = deadlines.idle
         deadline = self._deadline()
         while decoder.outcome is None:
             data = await exchange.read(deadline)
             payloads = reader.feed(data) if data else reader.close()
-            if not framed and (framed := bool(payloads)):
+            if payloads and not framed:
+                framed = True
                 _answered.add(self._endpoint.base)
             elif not framed and len(opening) < OPENING:
                 opening += data
             if events := self._decode(payloads, last=not data):
                 yield events
                 if any(type(event) is not s.Wire for event in events):
-                    self._patience = deadlines.call if decoder.calling else deadlines.idle
+                    self._patience = deadlines.hidden if decoder.may_be_silent else deadlines.idle
                     deadline = self._deadline()
             if not data:
                 break
@@ -130,6 +131,4 @@ class Attempt:
         return min(self._now() + self._patience, self._limit)
 
     def _wire(self, line: str) -> s.Wire:
-        from pawl.models.failures import redact
-
-        return s.Wire(redact(line, self._endpoint))
+        return s.Wire(self._endpoint.mask(line))

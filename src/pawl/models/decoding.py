@@ -10,6 +10,7 @@ from pawl.models.endpoint import Endpoint
 from pawl.ports import Request
 
 Delta = type[s.TextDelta] | type[s.ReasoningDelta] | type[s.ToolInputDelta]
+UNDER_WAY = (s.ToolInputStart, s.ToolInputDelta, s.ReasoningStart, s.ReasoningDelta)
 
 
 class Block:
@@ -31,9 +32,10 @@ class Decoder:
     def __init__(self, endpoint: Endpoint, request: Request) -> None:
         self.endpoint, self.request = endpoint, request
         self.outcome: s.StepFinish | Failure | None = None
-        self.calling = False  # The last thing to arrive was part of a call.
+        self.may_be_silent = False  # A call or reasoning is under way, and the rest of it may come in one piece.
         self._events: list[s.StreamEvent] = []
-        self._growing: Block | None = None
+        self._growing: Block | None = None  # The block with pieces that no delta has shown yet.
+        self._opened = 0
 
     def read(self, payload: bytes) -> None:
         """Takes one event. It may raise on data of the wrong shape."""
@@ -58,7 +60,7 @@ class Decoder:
         self._show()
         events, self._events = self._events, []
         if events:
-            self.calling = isinstance(events[-1], s.ToolInputStart | s.ToolInputDelta)
+            self.may_be_silent = isinstance(events[-1], UNDER_WAY)
         return events
 
     def emit(self, *events: s.StreamEvent) -> None:
@@ -70,6 +72,10 @@ class Decoder:
             self._show()
             self._growing = block
         block.pieces.append(text)
+
+    def next_index(self) -> int:
+        self._opened += 1
+        return self._opened - 1
 
     def open_text(self, index: int, native: Native) -> Block:
         self.emit(s.TextStart(index))
@@ -127,19 +133,33 @@ def count(counts: Any, *path: str) -> int:
     return counts if type(counts) is int and 0 < counts < 1 << 40 else 0
 
 
-def openai_usage(counts: Native, input: str, output: str, *, sized: bool) -> Usage:
-    """Both of OpenAI's protocols count alike, under different names. `sized`: the input is the request's size."""
+def openai_usage(counts: Native, input: str, output: str, *, ran_tools: bool) -> Usage:
+    """Both of OpenAI's protocols count alike, under different names.
+
+    A provider that ran tools has added up several requests, so its count is not the size of ours.
+    """
     prompt = count(counts, input)
     read = count(counts, f"{input}_details", "cached_tokens")
     read = read or count(counts, "prompt_cache_hit_tokens") or count(counts, "cached_tokens")
     written = count(counts, f"{input}_details", "cache_write_tokens")
-    cost = counts.get("cost")
     return Usage(
         input=max(prompt - read - written, 0),
         output=count(counts, output),
         reasoning=count(counts, f"{output}_details", "reasoning_tokens"),
         cache_read=read,
         cache_write=written,
-        context=prompt if sized else 0,
-        cost=float(cost) if isinstance(cost, int | float) and 0 <= cost < 1e6 else None,
+        context=0 if ran_tools else prompt,
+        cost=_cost(counts),
     )
+
+
+def _cost(counts: Native) -> float | None:
+    match counts:
+        case {"is_byok": True, "cost": fee, "cost_details": {"upstream_inference_cost": upstream}}:
+            amounts = [fee, upstream or 0]  # On the user's own key, OpenRouter's `cost` is only its fee.
+        case {"cost_in_usd_ticks": int(ticks)} if abs(ticks) < 10**16:
+            amounts = [ticks / 10**10]  # xAI.
+        case _:
+            amounts = [counts.get("cost")]
+    is_sound = all(isinstance(amount, int | float) and 0 <= amount < 1e6 for amount in amounts)
+    return float(sum(amounts)) if is_sound else None

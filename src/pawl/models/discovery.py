@@ -2,6 +2,7 @@
 
 import asyncio
 from typing import Any
+from urllib.parse import urlencode
 
 import msgspec
 from msgspec.structs import replace
@@ -27,19 +28,22 @@ async def discover(endpoint: Endpoint) -> Endpoint:
     endpoint = replace(endpoint, id=id)
     if endpoint.context:
         return endpoint
-    # A server of one model answers to any name.
-    listed = models.get(id) or (next(iter(models.values())) if len(models) == 1 else None)
+    listed = next(iter(models.values())) if len(models) == 1 else models.get(id)  # A lone model answers to any name.
     return replace(endpoint, context=listed or await _loaded_window(endpoint))
 
 
 async def offered(endpoint: Endpoint) -> tuple[Endpoint, dict[str, int | None]]:
     """The endpoint at the address that answers, and its models, each with its window if the list gives it."""
+    path = "/models?limit=1000" if endpoint.dialect == "anthropic" else "/models"  # Its pages hold 20 otherwise.
     for base in (endpoint.base, *endpoint.other_bases):
         try:
-            listing = await _ask(endpoint, join(api_bases(base, version_first=True)[0], "/models"))
+            listing = await _ask(endpoint, join(api_bases(base, version_first=True)[0], path))
         except Unavailable:
             continue
-        return replace(endpoint, base=base), _windows(listing, "data", "id")
+        models = _windows(listing, "data", "id")
+        if endpoint.dialect == "google":
+            models = {name.removeprefix("models/"): window for name, window in models.items()}
+        return replace(endpoint, base=base), models
     raise Unavailable
 
 
@@ -47,7 +51,9 @@ async def _loaded_window(endpoint: Endpoint) -> int | None:
     """Each kind of server has a page of its own for this."""
     root = endpoint.base.rstrip("/").removesuffix("/v1")
     if endpoint.dialect in ("", "llamacpp"):
-        props = await _ask(endpoint, join(root, "/props"))
+        # llama.cpp's router of several models must be told which. A lone server ignores the query.
+        query = f"?{urlencode({'model': endpoint.id, 'autoload': 'false'})}" if endpoint.dialect else ""
+        props = await _ask(endpoint, join(root, f"/props{query}"))
         if window := count(props, "default_generation_settings", "n_ctx"):
             return window
     if endpoint.dialect in ("", "lmstudio") and (listing := await _ask(endpoint, join(root, "/api/v0/models"))):
@@ -55,7 +61,7 @@ async def _loaded_window(endpoint: Endpoint) -> int | None:
     if endpoint.dialect in ("", "ollama") and (running := await _ask(endpoint, join(root, "/api/ps"))):
         if not _ollama_window(running, endpoint.id):
             # Ollama settles the window when it loads a model, and a request with no prompt does just that.
-            await _ask(endpoint, join(root, "/api/generate"), {"model": endpoint.id}, endpoint.deadlines.headers)
+            await _ask(endpoint, join(root, "/api/generate"), {"model": endpoint.id})
             running = await _ask(endpoint, join(root, "/api/ps"))
         return _ollama_window(running, endpoint.id)
     return None
@@ -75,9 +81,9 @@ def _windows(listing: Any, field: str, key: str) -> dict[str, int | None]:
     }
 
 
-async def _ask(endpoint: Endpoint, url: str, body: Any = None, patience: float = PATIENCE) -> Any:
-    """The page's JSON, or None if the server has no such page."""
-    deadline = asyncio.get_running_loop().time() + patience
+async def _ask(endpoint: Endpoint, url: str, body: Any = None) -> Any:
+    """The page's JSON, or None if the server has no such page. A `body` sets it to work, so that may take long."""
+    deadline = asyncio.get_running_loop().time() + (PATIENCE if body is None else endpoint.deadlines.headers)
     async with http.connections():
         exchange = http.send(url, endpoint.all_headers, None if body is None else msgspec.json.encode(body))
         try:

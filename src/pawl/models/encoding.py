@@ -1,6 +1,7 @@
 """What the protocols' encoders share. An encoder is pure: a request in, a body out."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any, ClassVar
 
 import msgspec
@@ -50,12 +51,13 @@ class Encoder:
         history = request.history
         settled = request.memo.setdefault(f"{self.endpoint.name} {self.endpoint.protocol}", _Settled())
         seams = (at for at in range(len(history) - 1, settled.count, -1) if is_seam(history, at))
-        if next(seams, 0) and (seam := next(seams, 0)):
+        if seam := next(islice(seams, 1, None), None):  # The last but one.
             settled.data += _items(self._messages(history, settled.count, seam))
             settled.count = seam
         newest = self._messages(history, settled.count, len(history))
         self.mark(newest)
         fields = _encode(merged(self.fields(request), self.endpoint.options))
+        # The history is spliced in as bytes: "{fields" + ',"messages":[' + settled + "newest]" + "}".
         opening = b'%b,"%b":[%b' % (fields[:-1], self.history_field.encode(), _items(self.preamble(request)))
         return b"".join((opening, settled.data, memoryview(_encode(newest))[1:], b"}"))
 

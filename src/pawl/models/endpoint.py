@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pawl.core.parts import Value
+from pawl.core.parts import Attachment, Value
+from pawl.core.secrets import Secrets
 
 
 class Deadlines(Value, frozen=True):
@@ -11,7 +12,7 @@ class Deadlines(Value, frozen=True):
 
     headers: float = 300.0
     idle: float = 300.0
-    call: float = 900.0  # Idle inside a call: some servers send a long argument only once it is whole.
+    hidden: float = 900.0  # Idle inside a call or reasoning, which some servers send only once it is whole.
     total: float = float("inf")
 
 
@@ -44,6 +45,7 @@ class Endpoint(Value, frozen=True):
     effort: str = ""
     web_search: bool = False
     reasoning_field: str = ""  # A field that every assistant message must have.
+    media: tuple[str, ...] | None = None  # Which of "image" and "pdf" the model reads. None: it is not known.
     context: int | None = None
     output: int | None = None
     rates: Rates | None = None
@@ -63,8 +65,19 @@ class Endpoint(Value, frozen=True):
         names = self.key_headers if self.key else ()
         return {name: f"Bearer {self.key}" if name == "authorization" else self.key for name in names} | self.headers
 
+    def reads(self, attachment: Attachment) -> bool:
+        return self.media is None or media_of(attachment) in self.media
+
+    def mask(self, text: str) -> str:
+        """Providers echo keys."""
+        return Secrets(header_secrets(self.all_headers)).mask(text)
+
     def __repr__(self) -> str:
         return f"<Endpoint {self.name}>"  # Tracebacks and logs must not show the key.
+
+
+def media_of(attachment: Attachment) -> str:
+    return "image" if attachment.mime.startswith("image/") else "pdf"
 
 
 def header_secrets(headers: Mapping[str, Any]) -> list[str]:

@@ -16,6 +16,8 @@ LINGER_SECONDS = 2.0
 MAX_STREAM = 1 << 30
 MAX_DOCUMENT = 16 << 20
 BUFFER = 128 << 10
+# libcurl reads neither variable by itself, and trusts servers and proxies apart.
+TRUST = {"SSL_CERT_FILE": (pycurl.CAINFO, pycurl.PROXY_CAINFO), "SSL_CERT_DIR": (pycurl.CAPATH, pycurl.PROXY_CAPATH)}
 
 _pools: dict[asyncio.AbstractEventLoop, pycurl.AsyncCurlMulti] = {}
 _holders: Counter[asyncio.AbstractEventLoop] = Counter()
@@ -68,9 +70,10 @@ def prepare(url: str, headers: Mapping[str, str], body: bytes | None = None) -> 
     curl.setopt(pycurl.UPLOAD_BUFFERSIZE, BUFFER)
     if is_loopback(url):
         curl.setopt(pycurl.PROXY, "")  # A proxy's loopback is not ours.
-    for option, variable in (pycurl.CAINFO, "SSL_CERT_FILE"), (pycurl.CAPATH, "SSL_CERT_DIR"):
+    for variable, options in TRUST.items():
         if path := os.environ.get(variable):
-            curl.setopt(option, os.fsencode(path))
+            for option in options:
+                curl.setopt(option, os.fsencode(path))
     return curl
 
 

@@ -1,4 +1,4 @@
-"""Signs that a server gives its model less room than the work needs, or counts it wrongly."""
+"""Signs that a model gets less than it is sent, or that its server counts wrongly."""
 
 from pawl.core.messages import Step, attachments_in
 from pawl.core.window import size
@@ -20,6 +20,17 @@ SETTINGS = {
 def small_window(endpoint: Endpoint) -> str | None:
     if endpoint.local and endpoint.context and endpoint.context < SMALL_WINDOW:
         return f"{endpoint.name} has a window of only {endpoint.context:,} tokens. {_remedy(endpoint)}"
+    return None
+
+
+def unread_attachments(endpoint: Endpoint, request: Request) -> str | None:
+    """Looks only at what is new in this request: the last step's results, and what came after."""
+    for message in reversed(request.history):
+        if not all(map(endpoint.reads, attachments_in([message]))):
+            remedy = "If the model does read it, set its `modalities` in the config."
+            return f"An image or PDF is left out of the request, since {endpoint.name} cannot read it. {remedy}"
+        if isinstance(message, Step):
+            break
     return None
 
 

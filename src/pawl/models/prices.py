@@ -1,5 +1,7 @@
 """What a reply cost."""
 
+import re
+
 from pawl.core.parts import Usage
 from pawl.models.endpoint import Endpoint
 
@@ -28,10 +30,12 @@ def _list_price(usage: Usage, prompt: int, endpoint: Endpoint) -> float | None:
         cache_write_tokens=usage.cache_write,
         output_tokens=usage.output,
     )
-    # A gateway is taken to charge what the model's maker does.
-    for seller in (SELLERS.get(endpoint.dialect, endpoint.dialect) or None, None):
+    seller = SELLERS.get(endpoint.dialect, endpoint.dialect) or None
+    # Failing the seller's own price, it is taken to charge what the maker does, under the maker's name for the model.
+    makers_name = re.sub(r"^(.*/|([a-z-]+\.)+)", "", endpoint.id)
+    for provider, name in (seller, endpoint.id), (None, makers_name):
         try:
-            return float(genai_prices.calc_price(counts, endpoint.id, provider_id=seller).total_price)
+            return float(genai_prices.calc_price(counts, name, provider_id=provider).total_price)
         except LookupError:
             continue
     return None

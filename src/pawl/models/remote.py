@@ -13,7 +13,7 @@ from pawl.models import http, notices
 from pawl.models.attempt import Attempt
 from pawl.models.encoding import Encoder
 from pawl.models.endpoint import Endpoint
-from pawl.models.limits import known_limits
+from pawl.models.traits import fitted, traits_of
 from pawl.models.urls import api_bases, join
 from pawl.ports import Request
 
@@ -23,6 +23,7 @@ PROTOCOLS = {
     "chat": "pawl.models.chat",
     "responses": "pawl.models.responses",
 }
+LOAD_ON_DEMAND = ("lmstudio", "llamacpp")  # They may know a window only once a request has loaded the model.
 
 _found: dict[tuple[str, str], str] = {}  # By base and path: the URL that proved right.
 
@@ -31,7 +32,7 @@ class RemoteModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = endpoint.name
         self._adapter = import_module(PROTOCOLS[endpoint.protocol])
-        self._given = endpoint
+        self._given = endpoint  # `self.endpoint` is this, with what a local server and the table of traits add.
         self._must_ask = endpoint.local and not (endpoint.id and endpoint.context and not endpoint.other_bases)
         self._told: set[str] = set()
         self._has_replied = False
@@ -60,7 +61,7 @@ class RemoteModel:
         body = self._encoder.body(request)
         route = (self.endpoint.base, self._encoder.path)
         urls = [_found[route]] if route in _found else self._urls
-        for notice in self._once("window", notices.small_window(self.endpoint)):
+        for notice in self._warnings(request):
             yield notice
         async with http.connections():
             for url in urls:
@@ -77,32 +78,36 @@ class RemoteModel:
             yield event
 
     def _adopt(self, endpoint: Endpoint) -> None:
-        context, output = known_limits(endpoint.id)
-        if endpoint.local and endpoint.context:
-            output = None  # It is whatever the window leaves.
-        self.endpoint = endpoint = replace(endpoint, output=endpoint.output or output)
-        usual = Window()
-        self._window = Window(endpoint.context or context or usual.context, endpoint.output or usual.output)
+        endpoint = fitted(replace(endpoint, headers=self._adapter.Encoder.headers | endpoint.headers))
+        self.endpoint, usual = endpoint, Window()
+        context = endpoint.context or traits_of(endpoint.id).context or usual.context
+        self._window = Window(context, endpoint.output or usual.output)
         self._encoder: Encoder = self._adapter.Encoder(endpoint)
-        self._headers = {"accept": "text/event-stream"} | self._encoder.headers | endpoint.all_headers
+        self._headers = {"accept": "text/event-stream"} | endpoint.all_headers
         bases = api_bases(endpoint.base, version_first=self._encoder.version_first)
         self._urls = [join(base, self._encoder.path) for base in bases]
 
+    def _warnings(self, request: Request) -> Iterator[s.Notice]:
+        yield from self._once("window", notices.small_window(self.endpoint))
+        yield from self._once("media", notices.unread_attachments(self.endpoint, request))
+
     def _ending(self, attempt: Attempt, request: Request, size: int) -> Iterator[s.StreamEvent]:
-        outcome = attempt.outcome
+        outcome, endpoint = attempt.outcome, self.endpoint
         if isinstance(outcome, Failure):
-            from pawl.models.failures import explain
+            from pawl.models.remedies import explain
 
             url = self._urls[0] if attempt.is_astray else attempt.url  # The likeliest, not the last that was tried.
-            yield s.StreamError(explain(outcome, self.endpoint, url, request, size))
+            yield s.StreamError(explain(outcome, endpoint, url, request, size))
             return
+        if not self._has_replied and endpoint.dialect in LOAD_ON_DEMAND and not endpoint.context:
+            self._given, self._must_ask = replace(self._given, id=endpoint.id), True
         self._has_replied = True
-        tokens = outcome.usage.context
-        if tokens and self.endpoint.is_makeshift and notices.is_undercounted(tokens, request, size):
-            yield from self._once("truncation", notices.truncation(tokens, self.endpoint))
-            outcome = replace(outcome, usage=replace(outcome.usage, context=0))
-        elif self.endpoint.is_makeshift and notices.is_overcounted(tokens, request, size):
-            outcome = replace(outcome, usage=replace(outcome.usage, context=0))
+        if endpoint.is_makeshift and (tokens := outcome.usage.context):
+            is_cut = notices.is_undercounted(tokens, request, size)
+            if is_cut:
+                yield from self._once("truncation", notices.truncation(tokens, endpoint))
+            if is_cut or notices.is_overcounted(tokens, request, size):
+                outcome = replace(outcome, usage=replace(outcome.usage, context=0))
         yield outcome
         yield s.StreamEnd()
 

@@ -115,7 +115,7 @@ class Decoder(decoding.Decoder):
         self._places: dict[str | None, int] = {}  # By item id, for llama.cpp, which sends no `output_index`.
         self._reason: Finish = "done"
         self._ran_tools = False
-        self._tie: Native = {}
+        self._tie: Native = {}  # Added to each item that follows reasoning.
 
     def read(self, payload: bytes) -> None:
         event = _skim(payload)
@@ -235,4 +235,4 @@ class Decoder(decoding.Decoder):
         elif any(block.delta is s.ToolInputDelta for block in self._open.values()):
             raise ValueError("a call was never finished")
         counts = response.get("usage") or {}
-        self.finish(self._reason, openai_usage(counts, "input_tokens", "output_tokens", sized=not self._ran_tools))
+        self.finish(self._reason, openai_usage(counts, "input_tokens", "output_tokens", ran_tools=self._ran_tools))

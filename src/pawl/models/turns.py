@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from pawl.core.messages import Message, Note, Prompt, Result, Step
 from pawl.core.parts import Attachment, Call, Part, ProviderCall, ProviderResult, Reasoning, Text, Value
-from pawl.models.endpoint import Endpoint
+from pawl.models.endpoint import Endpoint, media_of
 
 NAME = r"[a-zA-Z0-9_-]{1,64}"
+UNREAD = "[An attached {kind} is left out here, because this model cannot read it.]"
 
 
 class Said(Value, frozen=True):
@@ -31,11 +32,14 @@ def turns(history: Sequence[Message], endpoint: Endpoint, *, opening: bool) -> l
     The exception is a paused turn, which its model takes up by itself. Steps that have nothing to send are left out.
     """
     found: list[Turn] = []
-    owed, paused = opening, False
+    owed = opening  # It is the user's turn to speak.
+    paused = False
     for at, message in enumerate(history):
-        turn = _step(history, at, message, endpoint) if isinstance(message, Step) else _said(message)
+        turn = _step(history, at, message, endpoint) if isinstance(message, Step) else _said(message, endpoint)
         if isinstance(turn, Step):
-            found += [GO_ON, turn] if owed and not (paused and _is_own(turn, endpoint)) else [turn]
+            if owed and not (paused and _is_own(turn, endpoint)):
+                found.append(GO_ON)
+            found.append(turn)
             owed = not turn.results
         elif turn:
             found.append(turn)
@@ -52,10 +56,25 @@ def is_seam(history: Sequence[Message], at: int) -> bool:
     return isinstance(step, Step) and bool(step.results or step.reply.text.strip())
 
 
-def _said(message: Prompt | Note) -> Said | None:
+def _said(message: Prompt | Note, endpoint: Endpoint) -> Said | None:
     text, attachments = (message.text, ()) if isinstance(message, Note) else (message.whole, message.attachments)
-    text = text if text.strip() else ""
+    text, attachments = _readable(text if text.strip() else "", attachments, endpoint)
     return Said(text, attachments) if text or attachments else None
+
+
+def _result(result: Result, endpoint: Endpoint) -> Result:
+    if not result.attachments:
+        return result
+    output, attachments = _readable(result.output, result.attachments, endpoint)
+    return replace(result, output=output, attachments=attachments)
+
+
+def _readable(text: str, attachments: Sequence[Attachment], endpoint: Endpoint) -> tuple[str, tuple[Attachment, ...]]:
+    """What the model cannot read becomes a line of text. The history keeps it, for a model that can."""
+    for attachment in attachments:
+        if not endpoint.reads(attachment):
+            text += ("\n" if text else "") + UNREAD.format(kind="image" if is_image(attachment) else "PDF")
+    return text, tuple(filter(endpoint.reads, attachments))
 
 
 def _is_own(step: Step, endpoint: Endpoint) -> bool:
@@ -70,7 +89,7 @@ def _step(history: Sequence[Message], at: int, step: Step, endpoint: Endpoint) -
         parts = [replace(part, native=None) for part in parts if isinstance(part, Text | Call)]
     if all(isinstance(part, Reasoning) for part in parts):
         return None
-    return Step(replace(step.reply, parts=tuple(parts)), step.results)
+    return Step(replace(step.reply, parts=tuple(parts)), tuple(_result(result, endpoint) for result in step.results))
 
 
 def _paired(parts: list[Part], history: Sequence[Message], at: int, step: Step, endpoint: Endpoint) -> Iterator[Part]:
@@ -85,7 +104,9 @@ def _paired(parts: list[Part], history: Sequence[Message], at: int, step: Step, 
     elif _goes_on(step) and isinstance(after, Step) and _is_own(after, endpoint):
         answered += _ids(after, ProviderResult)
     for part in parts:
-        if not isinstance(part, ProviderCall | ProviderResult) or (part.native and part.id in {*called} & {*answered}):
+        if not isinstance(part, ProviderCall | ProviderResult) or (
+            part.native and part.id in called and part.id in answered
+        ):
             yield part
 
 
@@ -145,4 +166,4 @@ def data_url(attachment: Attachment) -> str:
 
 
 def is_image(attachment: Attachment) -> bool:
-    return attachment.mime.startswith("image/")
+    return media_of(attachment) == "image"

@@ -5,8 +5,9 @@ from urllib.parse import urlsplit
 
 def join(base: str, path: str) -> str:
     """Keeps the base's own path and query."""
-    stem, mark, query = base.partition("?")
-    return f"{stem.rstrip('/')}{path}{mark}{query}"
+    stem, _, query = base.partition("?")
+    url = stem.rstrip("/") + path
+    return f"{url}{'&' if '?' in path else '?'}{query}" if query else url
 
 
 def api_bases(base: str, *, version_first: bool) -> list[str]:
@@ -32,7 +33,7 @@ def host(url: str) -> str:
 
 def is_loopback(url: str) -> bool:
     name = host(url)
-    return name in ("localhost", "::1", "0.0.0.0") or _octets(name)[:1] == [127]
+    return name in ("localhost", "::1", "0.0.0.0", "::") or _octets(name)[:1] == [127]
 
 
 def is_nearby(url: str) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from pawl.app.config import AgentConfig, Config, ProviderConfig
 from pawl.app.providers.endpoints import ANY_MODEL, endpoint_for, given_base
-from pawl.app.providers.keys import keys_of
-from pawl.app.providers.table import ALIASES, PROVIDERS, Known
+from pawl.app.providers.keys import keys_of, settings_of
+from pawl.app.providers.table import ALIASES, PROVIDERS, known
 from pawl.core.errors import ConfigError
 from pawl.models.remote import RemoteModel
 from pawl.models.urls import is_nearby
@@ -33,10 +33,14 @@ def resolve_model(
     return RemoteModel(endpoint_for(id, model, config, env, variant, agent))
 
 
-async def list_models(config: Config, env: Mapping[str, str]) -> list[str]:
-    """The models of each provider that is set up: those in the config, then its own list, or failing that ours."""
+async def list_models(config: Config, env: Mapping[str, str], provider: str | None = None) -> list[str]:
+    """The models of each provider that is set up, or of one: those in the config, then its own list, or else ours."""
     providers = _Providers(config, env)
-    lists = await asyncio.gather(*map(providers.models, providers.ready))
+    ids = providers.ready
+    if provider:
+        id = providers.named(provider)
+        ids = [id] if id in ids or (known(id).local and providers.is_enabled(id)) else []
+    lists = await asyncio.gather(*map(providers.models, ids))
     return [name for names in lists for name in names]
 
 
@@ -64,18 +68,18 @@ class _Providers:
     def choose(self, name: str) -> tuple[str, str]:
         prefix, slash, model = name.partition("/")
         id = self._find(prefix)
-        if id and (id in self.ready or not self._forced or id == self._forced or _known(id).local):
+        if id and (id in self.ready or not self._forced or id == self._forced or known(id).local):
             return id, model
         if owner := self._forced or next((id for id in self.ready if name in self._settings(id).models), None):
             return owner, name
-        makers = [id for id, known in PROVIDERS.items() if name.lower().startswith(known.families)]
+        makers = [id for id in PROVIDERS if name.lower().startswith(known(id).families)]
         gateways = [id for id in self.ready if given_base(id, self._config, self._env)]
         if slash and not gateways:
-            raise ConfigError(f"There is no provider named `{prefix}`. The providers are: {', '.join(self._ids)}.")
-        # A name with a slash is a gateway's. For a bare one, the error at the end names the key that is missing.
-        candidates = (
-            gateways if slash else [*(id for id in makers if id in self.ready), *gateways, *self.ready, *makers]
-        )
+            raise self._unknown(prefix)
+        if slash:
+            return gateways[0], name
+        # A maker with no key comes last, so that the error names the key that is missing.
+        candidates = [*(id for id in makers if id in self.ready), *gateways, *self.ready, *makers]
         if not candidates:
             raise ConfigError(
                 "No provider is set up. Run `pawl auth login`; set ANTHROPIC_API_KEY, OPENAI_API_KEY or another "
@@ -84,37 +88,44 @@ class _Providers:
         return candidates[0], name
 
     def default_model(self, id: str) -> str:
-        settings, known = self._settings(id), _known(id)
+        settings, entry = self._settings(id), known(id)
         base = given_base(id, self._config, self._env)
         models = [model for model in (*settings.models, *(settings.whitelist or ())) if self.allows(id, model)]
         if models:
             return models[0]
-        if known.local or (base and is_nearby(base)):
+        if entry.local or (base and is_nearby(base)):
             return ANY_MODEL
-        if not known.models:
+        if not entry.models:
             raise ConfigError(f"The provider `{id}` has no default model. Name one, as in `--model {id}/NAME`.")
-        return known.models[0]
+        return entry.models[0]
 
     async def models(self, id: str) -> list[str]:
         from pawl.models.discovery import Unavailable, offered
 
         try:
-            listed = list(
-                (await offered(RemoteModel(endpoint_for(id, ANY_MODEL, self._config, self._env)).endpoint))[1]
-            )
+            # A model's endpoint has its protocol's headers, which a listing needs too.
+            _, listed = await offered(RemoteModel(endpoint_for(id, ANY_MODEL, self._config, self._env)).endpoint)
         except (Unavailable, ConfigError):
-            listed = []
-        models = dict.fromkeys([*self._settings(id).models, *(listed or _known(id).models)])
+            listed = {}
+        models = dict.fromkeys([*self._settings(id).models, *(listed or known(id).models)])
         return [f"{id}/{model}" for model in models if self.allows(id, model)]
+
+    def named(self, name: str) -> str:
+        if id := self._find(name):
+            return id
+        raise self._unknown(name)
+
+    def _unknown(self, name: str) -> ConfigError:
+        return ConfigError(f"There is no provider named `{name}`. The providers are: {', '.join(self._ids)}.")
 
     def _is_set_up(self, id: str) -> bool:
         """A local server counts only if the config names it: its variables may be meant for other programs."""
-        if _known(id).local:
+        if known(id).local:
             return id in self._config.provider or (self._config.model or "").partition("/")[0] == id
         return bool(keys_of(id, self._config, self._env) or given_base(id, self._config, self._env))
 
     def _settings(self, id: str) -> ProviderConfig:
-        return self._config.provider.get(id, ProviderConfig())
+        return settings_of(id, self._config)
 
     def _find(self, name: str) -> str | None:
         return name if name in self._ids else ALIASES.get(name)
@@ -124,7 +135,3 @@ class _Providers:
         if id := self._find(name) or self._find(name.lower()):
             return id
         raise ConfigError(f"{variable} is `{name}`, which is no provider. The providers are: {', '.join(self._ids)}.")
-
-
-def _known(id: str) -> Known:
-    return PROVIDERS.get(id, Known())

@@ -36,7 +36,7 @@ def azure(endpoint: Endpoint, options: Mapping[str, Any], env: Mapping[str, str]
 def bedrock(endpoint: Endpoint, options: Mapping[str, Any], env: Mapping[str, str]) -> Endpoint:
     if "claude" in endpoint.id:
         protocol, path = "anthropic", "/anthropic"
-    elif re.match(r"openai\.gpt-\d", endpoint.id):
+    elif re.match(r"openai\.gpt-(?!oss)|xai\.grok|google\.gemma-4", endpoint.id):
         protocol, path = "responses", "/openai/v1"
     else:
         protocol, path = "chat", "/v1"

@@ -3,19 +3,23 @@
 from collections.abc import Mapping
 
 from pawl.app.config import Config, ProviderConfig
-from pawl.app.providers.table import PROVIDERS, Known
+from pawl.app.providers.table import PROVIDERS, known
 from pawl.models.endpoint import header_secrets
+
+
+def settings_of(id: str, config: Config) -> ProviderConfig:
+    return config.provider.get(id, ProviderConfig())
 
 
 def variables_of(id: str, config: Config) -> list[str]:
     """A provider of the user's own never inherits another's variables: that would send a key to a stranger."""
-    return [*config.provider.get(id, ProviderConfig()).env, *PROVIDERS.get(id, Known()).keys]
+    return [*settings_of(id, config).env, *known(id).keys]
 
 
 def keys_of(id: str, config: Config, env: Mapping[str, str]) -> dict[str, str]:
     """Each key by where it was found, the one to use first."""
     found = {
-        f"provider.{id}.options.apiKey": config.provider.get(id, ProviderConfig()).options.get("apiKey"),
+        f"provider.{id}.options.apiKey": settings_of(id, config).options.get("apiKey"),
         **{name: env.get(name) for name in variables_of(id, config)},
         "auth.json": config.keys.get(id),
     }

@@ -5,14 +5,14 @@ from pawl.core.parts import Value
 
 class Known(Value, frozen=True):
     base: str = ""
-    keys: tuple[str, ...] = ()  # Variables.
+    keys: tuple[str, ...] = ()  # The variables that can hold its key.
     models: tuple[str, ...] = ()  # The first is the default.
     families: tuple[str, ...] = ()  # How the names of its own models begin.
     protocol: str = "chat"
     base_variable: str = ""
     local: bool = False
     other_bases: tuple[str, ...] = ()
-    reasoning_field: str = ""
+    reasoning_field: str = ""  # A field that it wants on every assistant message.
 
 
 BEARER_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
@@ -44,7 +44,7 @@ PROVIDERS = {
     "deepseek": Known(
         "https://api.deepseek.com",
         ("DEEPSEEK_API_KEY",),
-        ("deepseek-v4-pro", "deepseek-v4-flash"),
+        ("deepseek-v4-pro", "deepseek-flash"),
         ("deepseek",),
         reasoning_field="reasoning_content",
     ),
@@ -73,7 +73,7 @@ PROVIDERS = {
         keys=("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"), protocol="responses", base_variable="AZURE_OPENAI_ENDPOINT"
     ),
     "amazon-bedrock": Known(keys=("AWS_BEARER_TOKEN_BEDROCK",)),
-    "ollama": Known("http://127.0.0.1:11434", base_variable="OLLAMA_HOST", local=True),
+    "ollama": Known("http://127.0.0.1:11434", ("OLLAMA_API_KEY",), base_variable="OLLAMA_HOST", local=True),
     "llamacpp": Known(
         "http://127.0.0.1:9931",
         ("LLAMA_API_KEY",),
@@ -81,7 +81,9 @@ PROVIDERS = {
         local=True,
         other_bases=("http://127.0.0.1:8080",),
     ),
-    "lmstudio": Known("http://127.0.0.1:1234", ("LMSTUDIO_API_KEY",), base_variable="LMSTUDIO_BASE_URL", local=True),
+    "lmstudio": Known(
+        "http://127.0.0.1:1234", ("LMSTUDIO_API_KEY", "LM_API_TOKEN"), base_variable="LMSTUDIO_BASE_URL", local=True
+    ),
     "vllm": Known("http://127.0.0.1:8000", ("VLLM_API_KEY",), base_variable="VLLM_BASE_URL", local=True),
 }
 
@@ -102,3 +104,8 @@ PACKAGES = {
     **{f"@ai-sdk/{id}": "" for id in ("cerebras", "deepinfra", "fireworks", "togetherai")},
     **{f"@ai-sdk/{id}": id for id, known in PROVIDERS.items() if not known.local},
 }
+
+
+def known(id: str) -> Known:
+    """Nothing is known of a provider that the user has made up."""
+    return PROVIDERS.get(id, Known())

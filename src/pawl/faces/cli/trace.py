@@ -35,4 +35,6 @@ def _describe(event: Event) -> tuple[str, str]:
     text = " ".join([kind, *shown])
     if isinstance(event, Verdict):
         return "verdict", text
-    return "journal" if isinstance(event, Timed) else "call" if isinstance(event, CallProgress) else "event", text
+    if isinstance(event, Timed):
+        return "journal", text
+    return "call" if isinstance(event, CallProgress) else "event", text

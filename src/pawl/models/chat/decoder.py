@@ -3,17 +3,18 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from pawl.core import stream as s
-from pawl.core.parts import Finish, Native
+from pawl.core.parts import Finish, Native, Usage
 from pawl.models import decoding
 from pawl.models import turns as t
 from pawl.models.chat.tags import Thoughts, written_calls
-from pawl.models.decoding import Block, json_text, openai_usage, string
+from pawl.models.decoding import Block, count, json_text, openai_usage, string
 from pawl.models.endpoint import Endpoint
 from pawl.ports import Request
 
-BROKEN_OFF = ("error", "insufficient_system_resource", "network_error")
+BROKEN_OFF = ("error", "insufficient_system_resource", "network_error", "function_call_filter")
 FINISHES: dict[str, Finish] = {
     "length": "length",
     "model_length": "length",
@@ -71,11 +72,15 @@ class _Call:
     def is_whole(self) -> bool:
         return self.closed or t.as_object(self.block.text) is not None
 
+    @property
+    def has_ended(self) -> bool:
+        """Looks at the last piece first, so that a long argument is not parsed at every fragment."""
+        return bool(self.block.pieces) and self.block.pieces[-1].endswith("}") and self.is_whole
+
 
 class Decoder(decoding.Decoder):
     def __init__(self, endpoint: Endpoint, request: Request) -> None:
         super().__init__(endpoint, request)
-        self._opened = 0
         self._text: Block | None = None
         self._reasoning: Block | None = None
         self._thoughts = Thoughts()
@@ -96,8 +101,12 @@ class Decoder(decoding.Decoder):
             return self.end()
         if chunk.error:
             return self.fail(chunk.error)
-        if chunk.usage or chunk.x_groq:
-            self._counts = chunk.usage or (chunk.x_groq or {}).get("usage") or self._counts
+        if groq := chunk.x_groq:
+            if groq.get("error"):
+                return self.fail(groq["error"])
+            self._counts = groq.get("usage") or self._counts
+        if chunk.usage:
+            self._counts = chunk.usage
         if chunk.choices:
             choice = chunk.choices[0]
             if (delta := choice.delta) is not None:
@@ -132,10 +141,11 @@ class Decoder(decoding.Decoder):
 
     def _read_ending(self, choice: _Choice) -> None:
         self._counts = choice.usage or self._counts
-        if choice.error or choice.finish_reason in BROKEN_OFF:
+        reason = (choice.finish_reason or "").partition(":")[0]  # Gemini adds a detail, as in "content_filter: SAFETY".
+        if choice.error or reason in BROKEN_OFF:
             self.fail(choice.error or f"The reply was broken off ({choice.finish_reason}).")
-        elif choice.finish_reason:
-            self._reason = FINISHES.get(choice.finish_reason, self._reason or "done")
+        elif reason:
+            self._reason = FINISHES.get(reason, self._reason or "done")
 
     def _read_opening(self, content: str) -> None:
         thought, text = self._thoughts.feed(content)
@@ -147,16 +157,18 @@ class Decoder(decoding.Decoder):
         for part in parts:
             for thought in part.get("thinking") or ():
                 self._think(string(thought, "text"), "content")
+            if self._reasoning and (signature := string(part, "signature")):
+                self._reasoning.native["signature"] = signature
             self._write(string(part, "text"))
 
     def _read_executed(self, tools: list[Native]) -> None:
         self._ran_tools = True
         for tool in tools:
             if "output" in tool:  # Each is announced first without it.
-                index = self._next()
+                index = self.next_index()
                 id, arguments = f"executed_{index}", json_text(tool.get("arguments"))
                 self.emit(s.ToolCall(id, string(tool, "type"), arguments, index, by_provider=True))
-                self.emit(s.ToolResult(id, json_text(tool["output"]), self._next()))
+                self.emit(s.ToolResult(id, json_text(tool["output"]), self.next_index()))
 
     def _read_fragment(self, fragment: _Fragment) -> None:
         function = fragment.function or _Function()
@@ -166,7 +178,7 @@ class Decoder(decoding.Decoder):
             return
         if call is None:
             self._move_on()
-            call = _Call(self.open_call(self._next(), name, {}), fragment.id or "", name, fragment.index)
+            call = _Call(self.open_call(self.next_index(), name, {}), fragment.id or "", name, fragment.index)
             self._calls.append(call)
         if not call.closed:
             call.id, call.name = call.id or fragment.id or "", call.name or name
@@ -181,41 +193,42 @@ class Decoder(decoding.Decoder):
         place, id = fragment.index, fragment.id
         nearest = None
         for call in reversed(self._calls):
-            if place is None or place == call.place:
-                if not id or id == call.id:
-                    ended = bool(call.block.pieces) and call.block.pieces[-1].endswith("}")
-                    return None if name and not id and text.startswith("{") and ended and call.is_whole else call
+            if place is not None and place != call.place:
+                continue
+            if id and id != call.id:
                 nearest = nearest or call
+            elif name and not id and text.startswith("{") and call.has_ended:
+                return None  # Only its new name and new object tell this call from the last.
+            else:
+                return call
+        # An id that no call has begins one, unless it comes with no second name: some servers change it each time.
         return nearest if nearest and not (name and nearest.name) else None
-
-    def _next(self) -> int:
-        self._opened += 1
-        return self._opened - 1
 
     def _think(self, text: str, field: str) -> None:
         if self._reasoning is None:
-            self._reasoning = self.open_reasoning(self._next(), {"field": field} if field else {})
+            self._reasoning = self.open_reasoning(self.next_index(), {"field": field} if field else {})
         self.extend(self._reasoning, text)
 
     def _write(self, text: str) -> None:
         if text:
             if self._text is None:
                 self._move_on()
-                self._text = self.open_text(self._next(), {})
+                self._text = self.open_text(self.next_index(), {})
             self.extend(self._text, text)
 
     def _move_on(self) -> None:
         """Nothing marks the end of a part but the start of the next. Calls can interleave, and signatures come late."""
         if not self._details:
             self._close_reasoning()
-        if self._calls and self._calls[-1].is_whole and all(call.closed for call in self._calls[-2:-1]):
+        in_order = len(self._calls) < 2 or self._calls[-2].closed
+        if self._calls and in_order and self._calls[-1].is_whole:
             self._close_call(self._calls[-1])
 
     def _close_reasoning(self) -> None:
         block, self._reasoning = self._reasoning, None
         if block:
             details = _joined(self._details)
-            signed = any(detail.get("signature") or detail.get("data") for detail in details)
+            signed = any(sealed.get("signature") or sealed.get("data") for sealed in details or [block.native])
             native = {"reasoning_details": details} if details else block.native
             self.emit(s.ReasoningEnd(block.index, native=native or None, signed=signed))
 
@@ -229,7 +242,7 @@ class Decoder(decoding.Decoder):
         text, calls = written_calls(block.text, self.request.tools) if unparsed else ("", [])
         self.emit(s.TextEnd(block.index, text if calls else None))
         for name, arguments in calls:
-            self.close_call(self.open_call(self._next(), name, {}).index, "", name, arguments)
+            self.close_call(self.open_call(self.next_index(), name, {}).index, "", name, arguments)
 
     def end(self) -> None:
         """Either a finish reason or [DONE] completes a reply: there are servers that send only one of them."""
@@ -244,8 +257,15 @@ class Decoder(decoding.Decoder):
             self._close_text(self._text)
         for call in self._calls:
             self._close_call(call)
-        usage = openai_usage(self._counts, "prompt_tokens", "completion_tokens", sized=not self._ran_tools)
-        self.finish("refused" if self._refused else self._reason, usage)
+        self.finish("refused" if self._refused else self._reason, self._usage())
+
+    def _usage(self) -> Usage:
+        counts = self._counts
+        usage = openai_usage(counts, "prompt_tokens", "completion_tokens", ran_tools=self._ran_tools)
+        unlisted = count(counts, "total_tokens") - count(counts, "prompt_tokens") - usage.output
+        if unlisted > 0 and self.endpoint.dialect in ("google", "xai"):  # Their reasoning is only in the total.
+            return replace(usage, output=usage.output + unlisted, reasoning=unlisted)
+        return usage
 
 
 def _joined(fragments: list[Native]) -> list[Native]:

@@ -1,5 +1,6 @@
 """From a request to the body of a chat completion."""
 
+import re
 from collections.abc import Sequence
 
 import msgspec
@@ -8,10 +9,12 @@ from pawl.core.messages import Reply, Step
 from pawl.core.parts import Attachment, Call, Native, Reasoning
 from pawl.models import encoding
 from pawl.models import turns as t
+from pawl.models.decoding import without
 from pawl.models.encoding import CACHE
 from pawl.models.endpoint import Endpoint
 from pawl.ports import Request
 
+STREAMS_CALLS = r"glm-(4\.[67]|5(\.\d)?)"  # These send a call in one piece, unless they are asked.
 UNSIGNED_CALL = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
 
@@ -26,20 +29,22 @@ class Encoder(encoding.Encoder):
 
     def fields(self, request: Request) -> Native:
         endpoint, dialect = self.endpoint, self.endpoint.dialect
-        tools = [{"type": "function", "function": msgspec.structs.asdict(tool)} for tool in request.tools]
+        tools: list[Native] = [{"type": "function", "function": msgspec.structs.asdict(tool)} for tool in request.tools]
+        if tools and endpoint.web_search:
+            tools.append({"type": "openrouter:web_search"})  # No other server offers a search beside tools.
         fields: Native = {
             "model": endpoint.id,
             "stream": True,
-            "stream_options": None if dialect == "mistral" else {"include_usage": True},
+            "stream_options": None if dialect in ("mistral", "groq") else {"include_usage": True},  # Sent unasked.
             "tools": tools or None,
         }
         if endpoint.output:  # Too high a limit is an error, so none is sent on a guess.
             renamed = dialect == "openai" or endpoint.id.startswith(("gpt-5", "gpt-6", "o1", "o3", "o4"))
             fields["max_completion_tokens" if renamed else "max_tokens"] = request.max_output
-        if dialect == "openai" and request.session:
-            fields["prompt_cache_key"] = request.session
-        if endpoint.web_search and tools:
-            fields["plugins"] = [{"id": "web"}]  # OpenRouter's: no other server offers it beside tools.
+        if dialect in ("openai", "mistral") and "api-version=" not in endpoint.base:  # Azure's dated API refuses it.
+            fields["prompt_cache_key"] = request.session or None
+        if dialect == "zai" and tools and re.fullmatch(STREAMS_CALLS, endpoint.id):
+            fields["tool_stream"] = True
         return fields | self._effort()
 
     def _effort(self) -> Native:
@@ -48,8 +53,8 @@ class Encoder(encoding.Encoder):
             return {}
         if dialect == "openrouter":
             return {"reasoning": {"effort": effort}}
-        if dialect in ("moonshotai", "zai") or (dialect == "deepseek" and effort == "none"):
-            return {"thinking": {"type": "disabled" if effort == "none" else "enabled"}}
+        if effort == "none" and dialect in ("deepseek", "moonshotai", "zai"):
+            return {"thinking": {"type": "disabled"}}
         return {"reasoning_effort": effort}
 
     def preamble(self, request: Request) -> list[Native]:
@@ -80,7 +85,7 @@ class Encoder(encoding.Encoder):
 
     def _say(self, messages: list[Native], said: t.Said) -> None:
         """Chat templates want the user and the assistant to take turns."""
-        content = _parts(said.text) + [_file(file) for file in said.attachments] if said.attachments else said.text
+        content = [*_parts(said.text), *map(self._file, said.attachments)] if said.attachments else said.text
         role = messages[-1]["role"] if messages else ""
         if role == "user":
             before = messages.pop()["content"]
@@ -89,6 +94,14 @@ class Encoder(encoding.Encoder):
         elif role == "tool" and self._mistral:
             messages.append({"role": "assistant", "content": "I have the results."})
         messages.append({"role": "user", "content": content})
+
+    def _file(self, attachment: Attachment) -> Native:
+        url, name = t.data_url(attachment), attachment.name or "document.pdf"
+        if t.is_image(attachment) or self.endpoint.dialect == "google":
+            return {"type": "image_url", "image_url": {"url": url}}
+        if self.endpoint.dialect == "mistral":
+            return {"type": "document_url", "document_url": url, "document_name": name}
+        return {"type": "file", "file": {"filename": name, "file_data": url}}
 
     def _assistant(self, reply: Reply) -> Native:
         message: Native = {"role": "assistant", "content": reply.text}
@@ -119,7 +132,7 @@ def _add_reasoning(message: Native, part: Reasoning, required: str) -> None:
     if "reasoning_details" in native:
         message["reasoning_details"] = native["reasoning_details"]
     elif native.get("field") == "content":
-        thinking = {"type": "thinking", "thinking": _parts(part.text)}
+        thinking = {"type": "thinking", "thinking": _parts(part.text), **without(native, "field")}
         message["content"] = [thinking, *_parts(message["content"])]
     elif field := required or native.get("field"):
         message[field] = message.get(field, "") + part.text
@@ -131,15 +144,8 @@ def _parts(content: str | list[Native]) -> list[Native]:
     return [{"type": "text", "text": content}] if content else []
 
 
-def _file(attachment: Attachment) -> Native:
-    if t.is_image(attachment):
-        return {"type": "image_url", "image_url": {"url": t.data_url(attachment)}}
-    return {
-        "type": "file",
-        "file": {"filename": attachment.name or "document.pdf", "file_data": t.data_url(attachment)},
-    }
-
-
 def _mark(message: Native) -> None:
+    """OpenRouter takes a marker only on text."""
     message["content"] = _parts(message["content"])
-    message["content"][-1]["cache_control"] = CACHE
+    if texts := [part for part in message["content"] if part["type"] == "text"]:
+        texts[-1]["cache_control"] = CACHE
