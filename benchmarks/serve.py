@@ -4,11 +4,8 @@ python -m benchmarks.serve [pawl] [opencode]
 """
 
 import asyncio
-import fcntl
 import json
 import os
-import socket
-import struct
 import subprocess
 import sys
 import threading
@@ -19,6 +16,7 @@ from pathlib import Path
 
 import httpx2
 
+from gauntlet.__main__ import isolate
 from gauntlet.agents import AGENTS
 from gauntlet.model import Model
 from gauntlet.script import Text, edit, read, shell
@@ -65,9 +63,9 @@ def sample_memory(pid, samples, done):
 
 
 def processor_seconds(pid):
-    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15])) / os.sysconf(
-        "SC_CLK_TCK"
-    )
+    """With the children that have ended."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 async def listen(http, connected):
@@ -151,11 +149,7 @@ def measure(name):
 
 
 def main():
-    if not os.environ.get("GAUNTLET_ISOLATED"):  # Again, where the only network is loopback.
-        command = ["unshare", "-n" if os.geteuid() == 0 else "-rn", sys.executable, *sys.orig_argv[1:]]
-        os.execvpe("unshare", command, {**os.environ, "GAUNTLET_ISOLATED": "1"})
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, 0x8914, struct.pack("16sH22x", b"lo", 1))
+    isolate()
     Model.request_queue_size = 1024
     columns = {name: measure(name) for name in sys.argv[1:] or ["pawl", "opencode"]}
     print(f"{'':26}" + "".join(f"{name:>12}" for name in columns))

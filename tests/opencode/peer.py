@@ -42,16 +42,7 @@ def offline(test):
     def outside(request):
         install()
         unshare = ["unshare", "-n" if os.geteuid() == 0 else "-rn"]
-        command = [
-            *unshare,
-            sys.executable,
-            "-m",
-            "pytest",
-            "-qm",
-            "clients",
-            "-pno:cacheprovider",
-            request.node.nodeid,
-        ]
+        command = [*unshare, sys.executable, "-mpytest", "-qm", "clients", "-pno:cacheprovider", request.node.nodeid]
         env = {**ACCOUNT, "OFFLINE_CLIENTS": str(CLIENTS)}
         ran = subprocess.run(command, cwd=request.config.rootpath, env=env, capture_output=True, text=True)
         if ran.returncode:
@@ -64,10 +55,8 @@ class Peer:
     """opencode, with the scratch home folder, pointed at a scripted model."""
 
     def __init__(self, project, model):
-        self.project, self.program = (
-            project,
-            str(min(MODULES.glob("opencode-linux-*/bin/opencode"), key=lambda p: len(str(p)))),
-        )
+        self.project = project
+        self.program = min(map(str, MODULES.glob("opencode-linux-*/bin/opencode")), key=len)  # The plain build.
         self.home = Path.home() / "opencode"
         self.env = {"HOME": str(self.home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8", "SHELL": "/bin/bash"}
         self.env |= Opencode().configure(self.home, model.url, Settings())

@@ -13,7 +13,7 @@ from PIL import Image
 
 from gauntlet.script import Call, Cut, HttpError, Pause, ServerCall, Text, Thinking, edit, read, shell
 from tests.opencode.peer import MODULES, Peer, offline
-from tests.server.served import PASSWORD, Events, until
+from tests.server.served import PASSWORD, Events, texts, until
 
 
 class Terminal:
@@ -98,21 +98,30 @@ def test_both_clients_of_the_sdk_work(pawl, serve):
 
 @offline
 def test_opencode_run_attaches(pawl, serve):
+    """It neither waits for its event stream to open nor reads it to the end, so only what it approves orders it."""
     served = serve(permission={"bash": "ask"})
-    pawl.play([Thinking("Hm.", "signed"), shell("touch made")], [Text("Made it.")])
-    opencode = Peer(pawl.project, pawl.server)
-    assert (
-        opencode("run", "--attach", served.url, "--password", PASSWORD, "--auto", "--thinking", "Go")
-        == "Thinking: Hm.\nMade it.\n"
+    pawl.play([shell("touch one")], [Thinking("Hm.", "signed"), Text("One more."), shell("touch two")], [Text("Made.")])
+
+    output = Peer(pawl.project, pawl.server)(
+        "run", "--attach", served.url, "--password", PASSWORD, "--auto", "--thinking", "Go"
     )
-    assert (pawl.project / "made").exists()
+
+    assert output.removesuffix("Made.\n") == "Thinking: Hm.\nOne more.\n"
+    assert texts(served.history(served.get("/session")[0]["id"])[-1]) == ["Made."]
+
+
+@offline
+def test_pawl_run_attaches_to_opencode(pawl):
+    opencode = Peer(pawl.project, pawl.server)
+    pawl.play([Text("Looking."), shell("touch made")], [Text("Made it.")])
+    with opencode.serving() as url:
+        ran = pawl("run", "--attach", url, "--title", "Named", "--auto", "Go")
+    assert (ran.stdout, "→ bash touch made" in ran.stderr) == ("Looking.\nMade it.\n", True)
 
 
 def use_everything(pawl, served):
-    model, task = (
-        {"providerID": "anthropic", "modelID": "m"},
-        {"description": "d", "prompt": "p", "subagent_type": "general"},
-    )
+    model = {"providerID": "anthropic", "modelID": "m"}
+    task = {"description": "d", "prompt": "p", "subagent_type": "general"}
     id = served.session(metadata={"a": 1}, permission=[{"permission": "edit", "pattern": "*", "action": "ask"}])
     here, question = f"/session/{id}", {"questions": [{"question": "Which?", "options": [{"label": "A"}]}]}
     Image.new("RGB", (4, 4)).save(pawl.project / "a.png")
@@ -154,6 +163,7 @@ def use_everything(pawl, served):
     served("DELETE", f"/session/{served.post(f'{here}/fork')['id']}")
     served.get("/session/ses_none", status=404)
     served.post("/log", {"service": "s", "level": "info", "message": "m"})
+    served.post("/tui/execute-command", {"command": "session_new"})
     served.post("/tui/show-toast", {"message": "m", "variant": "info"})
     for path, methods in served.get("/doc")["paths"].items():
         if "get" in methods and "event" not in path:
@@ -184,15 +194,13 @@ def test_every_response_and_event_fits_the_schemas_of_opencode(pawl, serve):
             fitting = (each for each in theirs["paths"] if re.fullmatch(re.sub(r"{\w+}", "[^/]+", each), path))
             template = min(fitting, key=lambda each: each.count("{"))
             checked.add((method, re.sub(r"^/tui/.*", "/tui/{action}", template)))
-            for content in (
-                theirs["paths"][template][method]["responses"][str(response.status_code)].get("content", {}).values()
-            ):
+            described = theirs["paths"][template][method]["responses"][str(response.status_code)]
+            for content in described.get("content", {}).values():
                 check(f"{method} {template}", response.json(), content["schema"])
     for events, name in (served.events, "Event"), (everywhere, "GlobalEvent"):
         for event in list(events):
-            if (
-                type := event.get("payload", event)["type"]
-            ) != "server.heartbeat":  # opencode's document omits its own.
+            type = event.get("payload", event)["type"]
+            if type != "server.heartbeat":  # opencode's document omits its own.
                 check(type, event, {"$ref": f"#/components/schemas/{name}"})
     assert not faults, "\n".join(faults)
     ours = {(method, path) for path, methods in served.get("/doc")["paths"].items() for method in methods}

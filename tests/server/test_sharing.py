@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import socket
 import subprocess
 from contextlib import closing, suppress
@@ -73,6 +74,12 @@ def test_a_session_is_held_only_while_it_is_needed(pawl, serve):
     assert texts(served.prompt(plain[-1], "Here")) == ["ALL-DONE"]
 
 
+def test_a_session_that_has_not_run_is_let_go_at_once_even_with_servers_in_the_config(serve):
+    served = serve(mcp={"off": {"command": ["true"], "enabled": False}})
+    served.post(f"/session/{(id := served.session())}/unrevert")
+    until(lambda: is_free(id))
+
+
 def test_a_listener_that_never_reads_holds_up_nobody(pawl, serve):
     served = serve()
     with socket.socket() as deaf:
@@ -139,6 +146,8 @@ def test_files_are_found_read_and_compared_within_the_folder(pawl, serve, tmp_pa
 
     git("add", "src", ".gitignore")
     git("commit", "-qm", "First")
+    git("config", "diff.autoRefreshIndex", "false")
+    os.utime(pawl.project / ".gitignore", (0, 0))
     git("config", "filter.mark.clean", "touch filtered; cat")
     git("config", "filter.mark.required", "true")
     pawl.write(".git/info/attributes", "* filter=mark\n")

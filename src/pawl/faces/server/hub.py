@@ -40,6 +40,7 @@ class Hub:
         self.asks, self.leases = Asks(self.bus, self.live), Leases(self.live, self.spawn)
         self._folders: dict[str, Folder] = {}  # The one that was used last is last.
         self._totals: dict[str, Json] = {}  # What only a fold can tell of a session, kept for lists of them.
+        self._readings: dict[SessionInfo, asyncio.Task[Projection]] = {}
         self._secrets = Secrets()  # Of every folder, as JSON spells them.
         self._tasks: set[asyncio.Task[Any]] = set()
         self.directory = self.folder(str(directory)).directory
@@ -89,22 +90,20 @@ class Hub:
 
     async def view(self, id: str) -> Projection:
         """Reads a session, whoever owns it."""
-        info = self.store.info(id)
-        folder = self.home_of(info)
-        projection = self.live[id].projection if id in self.live else await folder.fold(self.store, info)
-        if projection.unfinished and id not in self.live:
-            with suppress(SessionBusy):  # If no process owns it, one has died, and opening it closes what that left.
-                async with self.use(id) as opened:
-                    projection = opened.projection
-        if (live := self.live.get(id)) is None:
-            if projection.unpriced:
-                await folder.load_prices(projection)
-                await asyncio.to_thread(projection.reprice)
+        if id not in self.live:
+            stored = await self._read(self.store.info(id))
+            if stored.unfinished:
+                with suppress(SessionBusy):  # If no process owns it, one has died. Opening it closes what that left.
+                    async with self.use(id) as opened:
+                        stored = opened.projection
+            if id not in self.live:  # That, or a prompt, may have opened it meanwhile.
+                return stored
+        live = self.live[id]
         # While it works, events bring the cost. A late answer would overwrite, in a client, what came meanwhile.
-        elif live.projection.unpriced and not live.driver.busy:
-            await folder.load_prices(live.projection)
+        if live.projection.unpriced and not live.driver.busy:
+            await live.folder.load_prices(live.projection)
             live.projection.reprice()
-        return self.live[id].projection if id in self.live else projection  # A prompt may have opened it meanwhile.
+        return live.projection
 
     def describe(self, projection: Projection) -> Json:
         """A session in full. Its totals are remembered for `outline`."""
@@ -124,6 +123,24 @@ class Hub:
         if self._tasks:
             await asyncio.wait(self._tasks)
         self.bus.close()
+
+    async def _read(self, info: SessionInfo) -> Projection:
+        """A client asks for four parts of a session at once. They share one reading of its entries."""
+
+        async def read() -> Projection:
+            try:
+                folder = self.home_of(info)
+                projection = await folder.fold(self.store, info)
+                if projection.unpriced:
+                    await folder.load_prices(projection)
+                    await asyncio.to_thread(projection.reprice)
+                return projection
+            finally:
+                del self._readings[info]
+
+        if info not in self._readings:
+            self._readings[info] = asyncio.create_task(read())
+        return await asyncio.shield(self._readings[info])
 
     def _load(self, directory: str) -> Folder:
         agent = Agent(

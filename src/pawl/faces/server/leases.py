@@ -84,11 +84,17 @@ class Leases:
             if lease.users or (live := self._live.get(id)) is None or _has_work(live):
                 lease.used = now
             elif not lease.ending.is_set():
-                config = live.folder.project.config
-                deadlines[lease] = lease.used + (LINGER_WITH_SERVERS if config.mcp or config.lsp else LINGER)
+                deadlines[lease] = lease.used + _linger(live)
         for rank, lease in enumerate(sorted(deadlines, key=deadlines.__getitem__, reverse=True)):
-            if rank >= MAX_IDLE or deadlines[lease] < now:
+            if rank >= MAX_IDLE or deadlines[lease] <= now:
                 lease.ending.set()
+
+
+def _linger(live: Live) -> float:
+    if live.session.loop is None:  # It has not run, as when it was opened only to be mended after a crash.
+        return 0.0
+    config = live.folder.project.config
+    return LINGER_WITH_SERVERS if config.mcp or config.lsp else LINGER
 
 
 def _has_work(live: Live) -> bool:

@@ -78,11 +78,10 @@ def _git(folder: str, *arguments: str) -> str:
 def _changes(folder: str, query: DiffQuery) -> Iterator[tuple[str, str, str]]:
     """Each file's name, status and patch."""
     options = ("--raw", "-z", f"-U{query.context}", "--diff-filter=AMD", *PLAIN, _base(folder, query.mode), "--")
-    listing, _, patches = _git(folder, *_without_filters(folder), "diff", *options).partition("\0\0")
-    fields = listing.split("\0")
-    for mode, file, patch in zip(
-        fields[::2], fields[1::2], re.split(r"(?m)^(?=diff --git )", patches)[1:], strict=False
-    ):
+    settings = ("-c", "diff.autoRefreshIndex=true", *_without_filters(folder))  # Or files with no patch are listed.
+    listing, _, text = _git(folder, *settings, "diff", *options).partition("\0\0")
+    fields, patches = listing.split("\0"), re.split(r"(?m)^(?=diff --git )", text)[1:]
+    for mode, file, patch in zip(fields[::2], fields[1::2], patches, strict=False):
         yield file, STATUSES[mode[-1]], patch
     for file in filter(None, _git(folder, "ls-files", "-z", "--others", "--exclude-standard").split("\0")):
         yield file, "added", _creation(Path(folder, file), file)
@@ -107,12 +106,8 @@ def _without_filters(folder: str) -> Iterator[str]:
 def _creation(path: Path, name: str) -> str:
     """Git would need a process for each untracked file."""
     head = f"--- /dev/null\n+++ b/{name}\n"
-    if (
-        path.is_symlink()
-        or not path.is_file()
-        or path.stat().st_size > MAX_PATCH
-        or b"\0" in (data := path.read_bytes())
-    ):
+    is_small_file = not path.is_symlink() and path.is_file() and path.stat().st_size <= MAX_PATCH
+    if not is_small_file or b"\0" in (data := path.read_bytes()):
         return head
     lines = [f"+{line.decode(errors='replace')}\n" for line in data.splitlines()]
     return "".join([head, f"@@ -0,0 +1,{len(lines)} @@\n", *lines])
