@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 from gauntlet.script import Pause, read
+from pawl.core.entries import FileChange
 from pawl.links.lsp import server
+from pawl.links.lsp.watching import Watchers
 from pawl.testing import calls
 
 BIN = Path(sys.executable).parent
@@ -75,6 +77,50 @@ async def test_silence_about_a_clean_file_is_no_fault(bench, monkeypatch):
     bench.write("a.x", "0\n")
     *clean, broken = await bench.run(edit("0", "1", "a.x"), edit("1", "2", "a.x"), edit("2", "BAD", "a.x"))
     assert ADDED not in "".join(clean) and errors(broken) == ["a.x:1:1: bad"] and not bench.notices
+
+
+async def test_some_servers_say_nothing_even_of_a_clean_file_that_is_opened(bench, monkeypatch):
+    monkeypatch.setattr(server, "SECONDS", 1.5)
+    monkeypatch.setattr(server, "SILENCE", 1.5)
+    bench.configure(lsp={"lua-ls": {"command": bench.command("language", "silent")}})
+    bench.write("b.lua", "0\n")
+    _, broken = await bench.run(calls("write", filePath="a.lua", content="BAD"), edit("0", "BAD", "b.lua"))
+    assert errors(broken) == ["b.lua:1:1: bad"] and not bench.notices
+
+
+async def test_a_server_that_is_still_loading_is_asked_again_and_columns_count_characters(bench):
+    bench.configure(lsp=ours(bench, "loading"))
+    bench.write("a.x", "😀 0\n")
+    (broken,) = await bench.run(edit("0", "BAD", "a.x"))
+    assert errors(broken) == ["a.x:1:3: bad"]
+
+
+def test_a_server_hears_only_of_the_files_that_it_watches():
+    watchers, paths = Watchers(), ["/p/gleam.toml", "/p/src/a.gleam", "/p/go.mod"]
+    changes = [FileChange(path, None, "new") for path in paths]
+    assert len(watchers.events(changes)) == 3
+    globs = [{"globPattern": "**/gleam.toml"}, {"globPattern": {"baseUri": "file:///p", "pattern": "**/*.{go,mod}"}}]
+    watchers.register([{"method": "workspace/didChangeWatchedFiles", "registerOptions": {"watchers": globs}}])
+    assert watchers.events(changes) == [{"uri": f"file://{path}", "type": 1} for path in paths[::2]]
+
+
+async def test_a_server_that_refuses_to_start_is_quoted(bench):
+    bench.configure(lsp=ours(bench, "unfit"))
+    await bench.run(calls("write", filePath="a.x", content="BAD"))
+    assert "refused to start: No compiler found. Edits go on" in bench.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("dependency", "command"),
+    [("@typescript/typescript-linux-x64", "tsc --lsp"), ("@types/node", "typescript-language-server")],
+)
+async def test_typescript_7_is_its_own_server(bench, dependency, command):
+    for name in ("tsc", "typescript-language-server"):
+        bench.write(f"node_modules/.bin/{name}", f'#!/bin/sh\necho {name} "$@" > ran\n', 0o755)
+    bench.write("node_modules/typescript/package.json", f'{{"optionalDependencies": {{"{dependency}": "*"}}}}')
+    bench.configure(lsp=True)
+    await bench.run(calls("write", filePath="a.ts", content="1"))
+    assert bench.text("ran") == f"{command} --stdio\n"
 
 
 async def test_a_server_that_never_starts_is_waited_for_once(bench, monkeypatch):

@@ -60,6 +60,16 @@ async def test_a_built_in_one_runs_where_the_project_uses_it(bench, monkeypatch,
     assert bench.text("src/a.py") == expected and ("ruff could not format" in broken) == ("ruff" in project)
 
 
+async def test_a_built_in_one_runs_beside_its_config_and_rustfmt_is_told_the_edition(bench):
+    bench.write("node_modules/.bin/rustfmt", '#!/bin/sh\necho "$1 $2" > ran\n', 0o755)
+    bench.write("rust/rustfmt.toml", "")
+    bench.write("rust/Cargo.toml", '[workspace.package]\r\nedition = "2024"\r\n')
+    bench.write("rust/crate/Cargo.toml", "[package]\nedition.workspace = true\n")
+    bench.configure(formatter=True)
+    await bench.run(write("async fn f() {}", "rust/crate/src/a.rs"))
+    assert bench.text("rust/ran") == "--edition 2024\n"
+
+
 async def test_it_runs_in_the_sandbox(bench, home):
     bench.configure(formatter=shouting(f"env > ran; touch {home}/outside"))
     await bench.run(write("one\n"))

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,13 @@ PROJECT_BINS = ("node_modules/.bin", ".venv/bin", "venv/bin")
 
 
 class Program(Struct, frozen=True):
+    """`roots` and `signs` are markers: globs for a file in a folder above, each with any text after a colon in it."""
+
     name: str
     command: Sequence[str] = ()
     extensions: Sequence[str] = ()
-    markers: Sequence[str] = ()  # Globs for files in a folder above, each with any text after a colon in it.
+    roots: Sequence[str] = ()  # They show the folder for a language server to work in.
+    signs: Sequence[str] = ()  # They show that a project uses the program.
     env: Mapping[str, str] = {}
     options: Mapping[str, Any] = {}
     named: bool = False  # The config asks for it by name.
@@ -30,28 +34,33 @@ class Program(Struct, frozen=True):
         return not self.extensions or path.endswith(tuple(self.extensions))
 
 
-def built_in(name: str, command: str, extensions: str, markers: str = "") -> Program:
-    return Program(name, tuple(command.split()), tuple(extensions.split()), tuple(markers.split()))
+def built_in(name: str, command: str, extensions: str, *, roots: str = "", signs: str = "") -> Program:
+    return Program(name, command.split(), extensions.split(), roots.split(), signs.split())
 
 
 def configured(defaults: Sequence[Program], changes: Mapping[str, Program | None]) -> list[Program]:
     """The config's programs, then the other built-in ones. None disables one."""
     known = {program.name: program for program in defaults}
-
-    def changed(base: Program, change: Program) -> Program:
-        command, extensions = change.command or base.command, change.extensions or base.extensions
-        return Program(
-            base.name, command, extensions, base.markers, change.env, change.options, True, bool(change.command)
-        )
-
-    named = [changed(known.get(name, change), change) for name, change in changes.items() if change]
+    named = [_changed(known.get(name, change), change) for name, change in changes.items() if change]
     return [*named, *(program for program in defaults if program.name not in changes)]
+
+
+def _changed(base: Program, change: Program) -> Program:
+    return replace(
+        base,
+        command=change.command or base.command,
+        extensions=change.extensions or base.extensions,
+        env=change.env,
+        options=change.options,
+        named=True,
+        custom=bool(change.command),
+    )
 
 
 class Toolchain:
     def __init__(self, confinement: Confinement, env: Mapping[str, str]) -> None:
         self.root, self.confinement, self.env = confinement.root, confinement, env
-        self._sandboxes: dict[bool, Sandbox | None] = {}
+        self._sandboxes: dict[bool, Sandbox | None] = {}  # With the network, and without.
 
     @property
     def sandboxed(self) -> bool:
@@ -61,18 +70,20 @@ class Toolchain:
         return Path(os.path.realpath(path)).is_relative_to(self.root)
 
     def find(self, program: Program, path: str) -> str | None:
-        """The executable to use for a file. With no sandbox, only one that the user has named and installed."""
-        if not program.command or not (program.named or self.sandboxed):
+        """The executable to use for a file. One that the config does not name needs a sandbox, and one of its signs."""
+        if not program.command:
+            return None
+        if not program.named and (not self.sandboxed or (program.signs and not self.marked(program.signs, path))):
             return None
         name = os.path.expanduser(program.command[0])
         own = [folder / bins for folder in self._above(path) for bins in PROJECT_BINS] if self.sandboxed else []
         return installed(str(self.root / name) if "/" in name else name, {**self.env, **program.env}, own)
 
-    def marked(self, program: Program, path: str) -> Path | None:
-        """The outermost folder above a file that has one of the program's markers."""
+    def marked(self, markers: Sequence[str], path: str) -> Path | None:
+        """The outermost folder above a file that has one of the markers."""
         for folder in reversed(list(self._above(path))):
-            for pattern, _, text in (marker.partition(":") for marker in program.markers):
-                if any(_holds(file, text) for file in folder.glob(pattern)):
+            for pattern, _, text in (marker.partition(":") for marker in markers):
+                if any(head is not None and text.encode() in head for head in map(head_of, folder.glob(pattern))):
                     return folder
         return None
 
@@ -101,11 +112,10 @@ class Toolchain:
         return (folder for folder in Path(path).parents if folder.is_relative_to(self.root))
 
 
-def _holds(file: Path, text: str) -> bool:
-    try:
-        if not file.is_file():
-            return False
-        with file.open("rb") as opened:
-            return not text or text.encode() in opened.read(2**20)
-    except OSError:
-        return False
+def head_of(file: Path) -> bytes | None:
+    """The first MiB of a project's config. None if it is no regular file: to open a pipe would block."""
+    with suppress(OSError):
+        if file.is_file():
+            with file.open("rb") as opened:
+                return opened.read(2**20)
+    return None

@@ -35,12 +35,7 @@ async def check_formatters(project: Project) -> list[Finding]:
     if project.config.formatter is False:
         return []
     found, findings = _installed(project, "formatter", formatters_in(project.config))
-    toolchain, anywhere = toolchain_of(project), str(project.directory / "file")
-    used = [
-        f"{p.name} ({' '.join(p.extensions)})"
-        for p, _ in found
-        if p.named or not p.markers or toolchain.marked(p, anywhere)
-    ]
+    used = [f"{p.name} ({' '.join(p.extensions)})" for p, _ in found]
     findings += (
         Finding(f"formatter {p.name}", "warn", "It never runs. Give it `extensions`.")
         for p, _ in found

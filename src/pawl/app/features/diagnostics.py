@@ -19,12 +19,10 @@ if TYPE_CHECKING:
 
 def language_servers_in(config: Config) -> list[Program]:
     entries = config.lsp if isinstance(config.lsp, dict) else {}
-    changes = {
-        name: None
-        if entry.disabled
-        else Program(name, entry.command, entry.extensions, (), entry.env, entry.initialization)
-        for name, entry in entries.items()
-    }
+    changes: dict[str, Program | None] = {}
+    for name, entry in entries.items():
+        program = Program(name, entry.command, entry.extensions, env=entry.env, options=entry.initialization)
+        changes[name] = None if entry.disabled else program
     return configured(SERVERS, changes)
 
 

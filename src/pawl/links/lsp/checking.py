@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from pawl.core.entries import FileChange
 from pawl.links.lsp.problems import Diagnostic, Report, added
 from pawl.links.lsp.server import LanguageServer
+from pawl.links.lsp.table import NAMES
 from pawl.links.sharing import Leases
 from pawl.links.toolchain import Program, Toolchain
 from pawl.links.wrapping import Wrapper, edited, with_remarks
@@ -22,6 +24,7 @@ from pawl.workspace.files import Files
 MAX_SHOWN = 20
 
 Reports = dict[tuple[LanguageServer, str], Report]
+Problem = tuple[str, Diagnostic]  # With its file.
 
 
 class Checker:
@@ -45,24 +48,26 @@ class Checker:
         for path in filter(os.path.isfile, paths):
             for server in self._servers(path):
                 work.setdefault(server, []).append(path)
-        answers = dict(zip(work, await asyncio.gather(*(s.reports(its) for s, its in work.items())), strict=True))
-        for server in work:
+        answers = await asyncio.gather(*(server.reports(files) for server, files in work.items()))
+        reports: Reports = {}
+        for server, answer in zip(work, answers, strict=True):
             if server.trouble:
                 self._complain(server.name, server.trouble)
-        return {(server, path): report for server, reports in answers.items() for path, report in reports.items()}
+            reports |= {(server, path): report for path, report in answer.items()}
+        return reports
 
     async def close(self) -> None:
         await self._leases.close()
 
     def _servers(self, path: str) -> list[LanguageServer]:
         """Those that the config gives a command for, and the first of the others that is installed."""
-        toolchain, servers, has_usual = self._toolchain, [], False
+        toolchain, servers, has_built_in = self._toolchain, [], False
         for program in self._programs:
-            if not program.handles(path) or (has_usual and not program.custom) or not toolchain.owns(path):
+            if not program.handles(path) or (has_built_in and not program.custom) or not toolchain.owns(path):
                 continue
             if executable := toolchain.find(program, path):
-                has_usual |= not program.custom or bool(program.markers)
-                root = toolchain.marked(program, path) or toolchain.root
+                has_built_in |= program.name in NAMES
+                root = toolchain.marked(program.roots, path) or toolchain.root
                 identity = (repr(program), executable, root, toolchain.confinement, frozenset(toolchain.env.items()))
                 servers.append(self._leases.take(identity, partial(self._server, program, executable, root)))
             elif program.named:
@@ -70,6 +75,7 @@ class Checker:
         return servers
 
     def _server(self, program: Program, executable: str, root: Path) -> LanguageServer:
+        """With a toolchain of its own, since it may outlive this session."""
         return LanguageServer(program, executable, root, Toolchain(self._toolchain.confinement, self._toolchain.env))
 
     def _complain(self, name: str, trouble: str) -> None:
@@ -90,23 +96,23 @@ class Checked(Wrapper):
         output = await self.inner.run(args, context)
         # With no report from before, an old error could not be told from a new one.
         after = await self._checker.reports([*dict.fromkeys(path for _, path in before), *created])
-        new: dict[str, list[Diagnostic]] = {}
+        new: dict[Problem, Report] = {}  # Two servers may report the same one.
         for (server, path), report in after.items():
             if path in created or (server, path) in before:
-                errors = added(before.get((server, path), Report()), report)
-                new[path] = list(dict.fromkeys([*new.get(path, ()), *errors]))
-        if not (lines := [self._line(path, error) for path, errors in new.items() for error in errors]):
-            return output
-        more = [f"and {len(lines) - MAX_SHOWN} more"] * (len(lines) > MAX_SHOWN)
-        shown = msgspec.to_builtins({path: errors[:MAX_SHOWN] for path, errors in new.items() if errors})
-        output = replace(output, details={**output.details, "diagnostics": shown})
-        return with_remarks(output, ["\n".join(["This change added errors:", *lines[:MAX_SHOWN], *more])])
+                new |= {(path, error): report for error in added(before.get((server, path), Report()), report)}
+        return self._told(output, new) if new else output
 
-    def _line(self, path: str, error: Diagnostic) -> str:
-        start = error.range.start
-        return (
-            f"{self._files.name(path)}:{start.line + 1}:{start.character + 1}: {' '.join(error.message.split())[:400]}"
-        )
+    def _told(self, output: Output, new: dict[Problem, Report]) -> Output:
+        lines = ["This change added errors:"]
+        shown: dict[str, list[Diagnostic]] = {}
+        for (path, error), report in islice(new.items(), MAX_SHOWN):
+            start, message = error.range.start, " ".join(error.message.split())[:400]
+            lines.append(f"{self._files.name(path)}:{start.line + 1}:{report.column(start)}: {message}")
+            shown.setdefault(path, []).append(error)
+        if len(new) > MAX_SHOWN:
+            lines.append(f"and {len(new) - MAX_SHOWN} more")
+        output = replace(output, details={**output.details, "diagnostics": msgspec.to_builtins(shown)})
+        return with_remarks(output, ["\n".join(lines)])
 
 
 class Warming(Wrapper):

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,16 +17,17 @@ MAX_BYTES = 2**20
 class OpenFile:
     def __init__(self, path: str) -> None:
         self.path, self.uri = path, Path(path).as_uri()
-        self.text, self.version, self.sent = "", 0, 0.0
+        self.text, self.version = "", 0  # As the server has them. Version 0 has not been sent.
+        self.sent = 0.0  # When, by the event loop's clock.
         self.report: Report | None = None  # The last that came, which may be of an older text.
-        self.judged = asyncio.Event()
+        self.judged = asyncio.Event()  # Set once `report` holds for `text`.
 
     def sync(self, peer: Peer) -> bool:
         """Tells the server what the disk has. Returns False if that is no longer a text of a size to check."""
         if (text := self._read()) is None:
             return False
         if text != self.text or not self.version:
-            self.text, self.version, self.sent = text, self.version + 1, time.monotonic()
+            self.text, self.version, self.sent = text, self.version + 1, asyncio.get_running_loop().time()
             self.judged.clear()
             name = {"uri": self.uri, "version": self.version}
             if self.version == 1:

@@ -31,6 +31,11 @@ class Report(Struct, frozen=True):
     text: str = ""
     errors: list[Diagnostic] = []
 
+    def column(self, position: Position) -> int:
+        """In characters, from 1. The protocol counts UTF-16 units."""
+        line = "".join(self.text.split("\n")[position.line : position.line + 1])
+        return len(line.encode("utf-16-le")[: 2 * position.character].decode("utf-16-le", "ignore")) + 1
+
 
 def added(before: Report, after: Report) -> list[Diagnostic]:
     """An old error may have moved, and its line may have been reworded. So it is known by its line, or by its words."""
@@ -53,6 +58,7 @@ def _wording(error: Diagnostic) -> str:
 def _beyond(
     errors: list[Diagnostic], key: Callable[[Diagnostic], Hashable], known: Counter[Hashable]
 ) -> list[Diagnostic]:
+    """Those that are left once each of the `known` has been paired off with one."""
     rest = []
     for error in errors:
         known[found := key(error)] -= 1

@@ -1,7 +1,6 @@
 """One language server, which judges files within a deadline."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,9 @@ from pawl.core.entries import FileChange
 from pawl.links.child import Child, LinkError
 from pawl.links.lsp.documents import OpenFile
 from pawl.links.lsp.problems import Diagnostic, Report
-from pawl.links.lsp.rpc import Peer
+from pawl.links.lsp.rpc import Message, Peer
+from pawl.links.lsp.table import SILENT_WHEN_CLEAN
+from pawl.links.lsp.watching import Watchers
 from pawl.links.toolchain import Program, Toolchain
 from pawl.workspace.text import encodable
 
@@ -23,7 +24,8 @@ SECONDS = 3.0
 LAGGING_SECONDS = 0.1  # For a server that has not been heard from since it missed a deadline.
 QUIET = 0.2  # A server that pushes may send a quick verdict first, and the whole one after.
 SILENCE = 1.0  # After this, or twice its usual time, a server that speaks only of changes has seen none.
-MAX_STARTS, MAX_OPEN = 3, 32
+MAX_STARTS, MAX_OPEN, MAX_PULLS = 3, 32, 30
+ASK_AGAIN = (-32801, -32802)  # ContentModified and ServerCancelled, from a server that is still loading.
 
 CAPABILITIES = {
     "workspace": {
@@ -50,56 +52,47 @@ class LanguageServer:
         self._peer: Peer | None = None  # Once it is initialised.
         self._ready = asyncio.Event()
         self._files: dict[str, OpenFile] = {}
-        self._starts, self._patience, self._pulls = 0, FIRST_SECONDS, False
+        self._watchers = Watchers()
+        self._starts, self._patience = 0, FIRST_SECONDS
+        self._pulls = False  # It is asked for diagnostics. Otherwise it pushes them.
         self._taciturn = False  # It pushes nothing for a file that was clean and still is.
         self._pace = 0.0  # Seconds that it took to judge the last change.
 
-    def start(self) -> None:
-        if (self._life is None or self._life.done()) and self._starts < MAX_STARTS:
-            self._starts += 1
-            self._ready.clear()
-            self._life = asyncio.create_task(self._live())
-
     async def ready(self) -> bool:
-        self.start()
+        self._start()
         await self._ready.wait()
         return self._peer is not None
 
     def expect(self, path: str) -> None:
         """Has a file judged in the background, so that an edit need not wait for that."""
-        self.start()
-        self._files.setdefault(path, OpenFile(path))
+        self._start()
+        self._open(path)
         if self._peer:
             self._sync(self._peer, [path])
 
     async def reports(self, paths: Sequence[str]) -> dict[str, Report]:
         """The errors in files as they are on disk now. It leaves out those that were not judged in time."""
         files: list[OpenFile] = []
+        patience = self._patience
         try:
-            async with asyncio.timeout(patience := self._patience) as deadline:
+            async with asyncio.timeout(patience) as deadline:
                 if await self.ready() and self._peer:
                     files = self._submit(self._peer, paths)
-                    if self._taciturn and all(file.report and not file.report.errors for file in files):
-                        wait = min(max(SILENCE, 2 * self._pace), patience)
-                        deadline.reschedule(asyncio.get_running_loop().time() + wait)
-                    if waiting := [file for file in files if not file.judged.is_set()]:
-                        for file in waiting:
-                            await file.judged.wait()
-                        await asyncio.sleep(0 if self._pulls else QUIET)
+                waiting = [file for file in files if not file.judged.is_set()]
+                if waiting and not self._pulls and all(file.report and not file.report.errors for file in waiting):
+                    silence = min(max(SILENCE, 2 * self._pace), patience) if self._taciturn else patience
+                    deadline.reschedule(max(file.sent for file in waiting) + silence)
+                for file in waiting:
+                    await file.judged.wait()
         except TimeoutError:
-            if self._pulls or not files or any(file.report is None for file in files):
-                self._patience, self.trouble = LAGGING_SECONDS, self.trouble or f"gave no answer within {patience:g} s"
-            else:
-                self._taciturn = True
-                for file in files:
-                    file.judged.set()
+            self._missed(files, patience)
+        else:
+            if waiting and not self._pulls:
+                await asyncio.sleep(QUIET)
         return {file.path: file.report for file in files if file.report and file.judged.is_set()}
 
     def changed(self, changes: Sequence[FileChange]) -> None:
-        """Many servers leave it to their client to watch the disk."""
-        if self._peer:
-            kinds = ((change.path, 1 if change.before is None else 2 if change.after else 3) for change in changes)
-            events = [{"uri": Path(path).as_uri(), "type": kind} for path, kind in kinds]
+        if self._peer and (events := self._watchers.events(changes)):
             self._peer.notify("workspace/didChangeWatchedFiles", {"changes": events})
 
     async def close(self) -> None:
@@ -107,6 +100,12 @@ class LanguageServer:
             self._life.cancel()
             await asyncio.wait([self._life])
         self._toolchain.close()
+
+    def _start(self) -> None:
+        if (self._life is None or self._life.done()) and self._starts < MAX_STARTS:
+            self._starts += 1
+            self._ready.clear()
+            self._life = asyncio.create_task(self._live())
 
     async def _live(self) -> None:
         child = None
@@ -130,28 +129,34 @@ class LanguageServer:
                 file.judged.set()
             self._peer, self._files = None, {}
             if child:
-                await child.stop()
+                await child.stop()  # With no `shutdown` request: it has nothing to save, and pawl's exit would wait.
             self._ready.set()
 
-    def _initialised(self, peer: Peer, result: Any) -> None:
-        if result is None:
-            raise LinkError("refused to start. Check its `initialization` in the config")
-        self._pulls = "diagnosticProvider" in result["capabilities"]
+    def _initialised(self, peer: Peer, answer: Message) -> None:
+        if answer.error:
+            raise LinkError(f"refused to start: {' '.join(answer.error.message.split())[:400].rstrip('.')}")
+        self._pulls = answer.result["capabilities"].get("diagnosticProvider") not in (None, False)
         peer.notify("initialized", {})
         peer.notify("workspace/didChangeConfiguration", {"settings": self._program.options})
         self._peer = peer
         self._sync(peer, list(self._files))
         self._ready.set()
 
+    def _open(self, path: str) -> None:
+        file = self._files.pop(path, None) or OpenFile(path)
+        self._files[path] = file  # The newest come last, and the oldest are closed first.
+        if not file.version and self.name in SILENT_WHEN_CLEAN:
+            file.report = Report()
+
     def _submit(self, peer: Peer, paths: Sequence[str]) -> list[OpenFile]:
         for path in paths:
-            self._files[path] = self._files.pop(path, OpenFile(path))  # The newest come last.
+            self._open(path)
         self._sync(peer, list(self._files))
         files = [self._files[path] for path in paths if path in self._files]
-        for file in files if self._pulls else ():
-            file.judged.clear()
-            answer = partial(self._pulled, file.path, file.version)
-            peer.request("textDocument/diagnostic", {"textDocument": {"uri": file.uri}}, answer)
+        if self._pulls:
+            for file in files:
+                file.judged.clear()  # A change to another file may have changed its errors.
+                self._pull(peer, file, file.version, MAX_PULLS)
         return files
 
     def _sync(self, peer: Peer, paths: Sequence[str]) -> None:
@@ -161,22 +166,43 @@ class LanguageServer:
             if path in self._files and not self._files[path].sync(peer):
                 self._files.pop(path).close(peer)
 
-    def _pulled(self, path: str, version: int, result: Any) -> None:
-        self._judge(path, version, result and result["items"])
+    def _pull(self, peer: Peer, file: OpenFile, version: int, tries: int) -> None:
+        def answered(answer: Message) -> None:
+            if answer.error and answer.error.code in ASK_AGAIN and tries > 1:
+                asyncio.get_running_loop().call_later(QUIET, self._pull, peer, file, version, tries - 1)
+            else:
+                self._judge(file.path, version, answer.result and answer.result["items"])
+
+        if peer is self._peer and version == file.version:
+            peer.request("textDocument/diagnostic", {"textDocument": {"uri": file.uri}}, answered)
+
+    def _missed(self, files: list[OpenFile], patience: float) -> None:
+        """A deadline has passed. A server that pushes is taken to stand by its last reports, if there are any."""
+        if files and not self._pulls and all(file.report for file in files):
+            self._taciturn = True
+            for file in files:
+                file.judged.set()
+        else:
+            self._patience, self.trouble = LAGGING_SECONDS, self.trouble or f"gave no answer within {patience:g} s"
 
     def _hear(self, method: str, params: Any) -> Any:
-        if method == "textDocument/publishDiagnostics" and not self._pulls:
-            path = unquote(urlsplit(params["uri"]).path, errors="surrogateescape")
-            self._judge(path, params.get("version"), params["diagnostics"])
-        elif method == "workspace/configuration":
-            return [_section(self._program.options, item.get("section")) for item in params["items"]]
-        return self._folders if method == "workspace/workspaceFolders" else None
+        match method:
+            case "textDocument/publishDiagnostics" if not self._pulls:
+                path = unquote(urlsplit(params["uri"]).path, errors="surrogateescape")
+                self._judge(path, params.get("version"), params["diagnostics"])
+            case "client/registerCapability":
+                self._watchers.register(params["registrations"])
+            case "workspace/configuration":
+                return [_section(self._program.options, item.get("section")) for item in params["items"]]
+            case "workspace/workspaceFolders":
+                return self._folders
+        return None
 
     def _judge(self, path: str, version: int | None, diagnostics: Any) -> None:
         self._patience, self.trouble = SECONDS, ""
         if (file := self._files.get(path)) and version in (None, file.version):
             if file.version > 1 and not file.judged.is_set():
-                self._pace = time.monotonic() - file.sent
+                self._pace = asyncio.get_running_loop().time() - file.sent
             found = msgspec.convert(diagnostics, list[Diagnostic] | None)
             file.report = None if found is None else Report(file.text, [each for each in found if each.is_error])
             file.judged.set()
