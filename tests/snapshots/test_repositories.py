@@ -59,6 +59,14 @@ async def test_any_state_of_the_repository_will_do(project, step):
     await project.round_trip("rm a.txt; echo new >b.txt")
 
 
+async def test_a_sparse_checkout_borrows_the_files_that_it_has(project):
+    project.commit(f"{FILES}; mkdir out; echo 1 >out/c.txt")
+    project.user("git update-index --skip-worktree out/c.txt; rm -r out")
+    await project.agent("true")
+    assert project.stored() == 0
+    await project.round_trip("rm a.txt")
+
+
 async def test_undo_outlives_the_repository(project):
     project.commit(FILES)
     before = project.picture()

@@ -52,6 +52,19 @@ async def test_a_change_under_another_name_of_the_file_is_seen(project):
     assert project.text("a") == "mine\n"
 
 
+async def test_a_change_through_a_new_hard_link_is_undone_in_the_original(project):
+    project.commit("mkdir src; echo 1 >src/a")
+    await project.undo(await project.agent("ln src/a b; echo 2 >b"))
+    assert project.user("grep -r . --exclude-dir=.git") == "src/a:1\n"
+
+
+async def test_a_new_spelling_of_a_name_is_no_new_file(project):
+    """As `mv a A` looks where case makes no difference: `a` is no longer listed, and yet leads to `A`."""
+    project.user("mkdir old; echo 1 >old/a")
+    changed = await project.agent("ln old/a A; echo old >.gitignore")
+    assert (project.names(changed.files), project.names(changed.skipped)) == ([".gitignore"], ["A"])
+
+
 async def test_ignored_files_are_left_out_unless_tracked(project):
     project.commit("mkdir out; echo 1 >out/kept; git add out; printf 'out/\n*.log\n!keep.log\n' >.gitignore")
     changed = await project.agent("echo 2 | tee out/kept out/new a.log keep.log; mkfifo pipe")

@@ -19,13 +19,14 @@ def attribute(key: str, before: Looks, when: int, tree: Tree, copies: Copies) ->
     """`before` is what the tree held at the time `when`, wherever it now holds something else."""
     after: Looks = {}
     unread: dict[bytes, Seen] = {}
+    still_there: set[int] = set()  # The inodes behind names that have left the view, but not the disk.
     for path, old in before.items():
         new = tree.seen.get(path)
         out_of_view = new is None or new.cover == "ignored"
         if _was_hidden(path, before, tree) or (old is None and out_of_view):
             continue
-        if out_of_view:
-            new = _on_disk(path)
+        if out_of_view and (new := _on_disk(path)):
+            still_there.add(new.inode)
         if not same(old, new):
             after[path] = new
             if out_of_view and new:
@@ -33,7 +34,10 @@ def attribute(key: str, before: Looks, when: int, tree: Tree, copies: Copies) ->
     after.update(copies.take(unread))
     after = copies.secure(after)  # First, because a file that was moved holds its own earlier bytes.
     secured = copies.secure({path: before[path] for path in after})
-    return compare(key, secured, after, _crowded(before, tree) | _only_copies(before | secured, after, when))
+    # Where case or Unicode form makes no difference, as on macOS, a file that was respelt answers to both names.
+    respelt = {path for path, new in after.items() if new and before[path] is None and new.inode in still_there}
+    skipped = respelt | _crowded(before, tree) | _only_copies(before | secured, after, when)
+    return compare(key, secured, after, skipped)
 
 
 def _was_hidden(path: bytes, before: Looks, tree: Tree) -> bool:

@@ -1,5 +1,6 @@
 """Decides which of a project's files are copied, which are borrowed from a repository, and which go without."""
 
+import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from threading import Event
@@ -25,27 +26,27 @@ class Copies:
         self._index: dict[bytes, Indexed | None] = {}
 
     def borrow_from(self, folder: bytes) -> Collection[bytes]:
-        """Returns the repository's tracked files, and offers its objects to the next `take`."""
+        """Returns the repository's tracked files. Its objects are on offer until the end of the next `take`."""
         repository = Repository(folder)
         index = repository.index()
         self._repositories[folder] = repository
         self._index |= index
         return index.keys()
 
+    def borrow(self, path: bytes, status: os.stat_result) -> Seen | None:
+        """The file with its blob, if the index shows that without a read."""
+        known, mtime, ctime = self._index.get(path), status.st_mtime_ns, status.st_ctime_ns
+        if known and known.times == (mtime, ctime) and known.size == status.st_size:
+            return Seen(status.st_mode, status.st_ino, known.size, mtime, ctime, "lent", known.blob)
+        return None
+
     def take(self, files: dict[bytes, Seen], first: bool = False) -> Iterator[tuple[bytes, Seen]]:
-        """Gives each file back, with its blob if there is room for it."""
+        """Reads files, and gives each back with its blob if there is room for it."""
         index, self._index = self._index, {}
-        unread = []
-        for path, seen in files.items():
-            known = index.get(path)
-            if known and known.ctime == seen.ctime and known.mtime == seen.mtime and known.size == seen.size:
-                yield path, replace(seen, cover="lent", blob=known.blob)
-            else:
-                unread.append((seen.size, path))
-        if not unread:
+        if not files:
             return
         to_read, to_copy = MAX_CHANGED, self._store.allowance(MAX_AHEAD if first else MAX_CHANGED)
-        for size, path in sorted(unread):
+        for size, path in sorted((seen.size, path) for path, seen in files.items()):
             if self._closing.is_set():
                 raise InterruptedError
             seen, known, cost = files[path], index.get(path), max(size, BLOCK)

@@ -75,7 +75,8 @@ class Ignores:
         personal = git.run(*place, "config", "--path", default, "--get", "core.excludesFile")[:-1]
         outer = (os.path.realpath(os.path.join(self._root, name)) for name in (excludes, personal, b"."))
         self._outer = {path: look(path) for path in outer}
-        return git.start(*place, "check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching")
+        options = "--no-index", "--stdin", "-z", "--verbose", "--non-matching"
+        return git.start(*place, "check-ignore", *options, stderr=subprocess.DEVNULL)
 
     def _stand_in(self) -> bytes:
         """The least that Git takes for a repository. Without one it answers nothing."""

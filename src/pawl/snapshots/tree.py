@@ -3,6 +3,7 @@
 import os
 import time
 from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from stat import S_ISDIR, S_ISLNK, S_ISREG
@@ -19,6 +20,8 @@ from pawl.snapshots.watcher import Watcher
 
 MAX_UNTRACKED = 30_000
 MAX_UNTRACKED_IN_FOLDER = 10_000
+TICK = 20 * 10**6  # Nanoseconds for which the clock behind a file's times may stand still.
+COARSE_TICK = 2 * 10**9  # The same, on a file system whose times are whole seconds.
 
 
 class Tree:
@@ -46,10 +49,13 @@ class Tree:
         self._doubted |= stale | (touched or set())
         if self._ignores.renew() or touched is None or self._root_moved():
             touched = {self._root}
-        self._walk(touched | stale | self._linked)
+        linked = set(self._linked)
+        self._walk(touched | stale | linked)
+        if self._linked - linked and self._root not in touched:  # A file gets no event for its new name.
+            self._walk({self._root})
         for path, seen in self._copies.take(self._unread, first):
             self._set(path, seen)
-            tick = 2 * 10**9 if seen.ctime % 10**9 == 0 else 20 * 10**6
+            tick = TICK if seen.ctime % 10**9 else COARSE_TICK
             if seen.blob and seen.ctime + tick > started:  # Another write in the same tick would leave no trace.
                 self._doubted.add(path)
         return self._before
@@ -71,44 +77,57 @@ class Tree:
             if folder in listed or not (start == self._root or self._follows(folder, start)):
                 self._doubted.discard(start)
                 continue
-            queue = deque([start] if self._visit(start) else [])
+            if start != self._root:
+                self._children[folder].add(start)
+            queue = deque(self._visit([start]))
             while queue:
                 if self._closing.is_set():
                     raise InterruptedError
-                listed.add(queue[0])
-                queue.extend(filter(self._visit, self._list(queue.popleft())))
+                listed.add(folder := queue.popleft())
+                queue.extend(self._visit(self._list(folder)))
 
     def _follows(self, folder: bytes, path: bytes) -> bool:
+        """Whether listing the folder would lead to the path."""
         if folder not in self._children or path.endswith(b"/.git"):
             return False
         return self.seen[folder].cover == "kept" or path in self._tracked
 
-    def _visit(self, path: bytes) -> bool:
-        """Notes what is at one path. Returns whether it is a folder, which is then still to be listed."""
-        try:
-            status = os.lstat(path)
-        except OSError:
-            self._drop(path)
-            return False
-        if S_ISDIR(status.st_mode):
-            return True
-        old, doubted = self.seen.get(path), path in self._doubted
-        # Most of a scan ends here, so it is kept quick.
-        clean = old and old.cover == "lent" and old.ctime == status.st_ctime_ns and old.inode == status.st_ino
-        if clean and not doubted:
-            return False
-        if path in self._children:
-            self._drop(path)
-        new = seen_as(status)
+    def _visit(self, paths: Iterable[bytes]) -> Iterator[bytes]:
+        """Notes the files among these paths, and gives the folders. A scan spends most of its time in this loop."""
+        for path in paths:
+            try:
+                status = os.lstat(path)
+            except OSError:
+                self._drop(path)
+                continue
+            old = self.seen.get(path)
+            lent = old and old.cover == "lent" and (old.inode, old.mtime, old.ctime)
+            if lent == (status.st_ino, status.st_mtime_ns, status.st_ctime_ns) and path not in self._doubted:
+                continue
+            if S_ISDIR(status.st_mode):
+                yield path
+            elif old is None and (borrowed := self._copies.borrow(path, status)):
+                self._before.setdefault(path, None)
+                self.seen[path] = borrowed
+                if status.st_nlink > 1:
+                    self._linked.add(path)
+            else:
+                self._note_file(path, status)
+
+    def _note_file(self, path: bytes, status: os.stat_result) -> None:
+        old, new, doubted = self.seen.get(path), seen_as(status), path in self._doubted
         self._doubted.discard(path)
+        if path in self._children:  # It was a folder.
+            self._forget(path)
         if not (S_ISREG(new.mode) or S_ISLNK(new.mode)) or self._is_ignored(path, is_folder=False):
             self._set(path, replace(new, cover="ignored"))
-            return False
-        if doubted or old is None or old.cover == "ignored" or old.stamp != new.stamp:
+            return
+        if borrowed := self._copies.borrow(path, status):
+            self._set(path, borrowed)
+        elif doubted or old is None or old.cover == "ignored" or old.stamp != new.stamp:
             self._unread[path] = new
         if status.st_nlink > 1:
             self._linked.add(path)
-        return False
 
     def _list(self, folder: bytes) -> set[bytes]:
         """Notes a folder, drops what has left it, and returns what is to be followed in it."""
@@ -127,13 +146,14 @@ class Tree:
         for path in self._children.get(folder, set()) - paths:
             self._drop(path)
         if cover == "kept" or paths:
-            self._children.setdefault(folder, set())
+            self._children[folder] = set(paths)
         else:
             self._children.pop(folder, None)
             self._watcher.unwatch(folder)
         return paths
 
     def _open(self, folder: bytes, cover: Cover) -> tuple[Cover, set[bytes]]:
+        """Lists a folder. If it turns out to be crowded, or is ignored, only what is tracked is given."""
         self._watcher.watch(folder)
         self._ignores.enter(folder)
         if folder not in self._repositories and os.path.lexists(folder + b"/.git"):
@@ -155,6 +175,7 @@ class Tree:
             self._tracked.update(files, *map(parents, {path.rpartition(b"/")[0] + b"/" for path in files}))
 
     def _is_ignored(self, path: bytes, is_folder: bool) -> bool:
+        """Also keeps count of the untracked paths that are followed."""
         if path in self._tracked or path == self._root:
             return False
         if path in self._own or self._ignores.ignored(path, is_folder):
@@ -170,11 +191,14 @@ class Tree:
         self._before.setdefault(path, old)
         self.seen[path] = seen
         (self.crowded.add if seen.cover == "crowded" else self.crowded.discard)(path)
-        if old is None and path != self._root:
-            self._children[path.rpartition(b"/")[0]].add(path)
 
     def _drop(self, top: bytes) -> None:
+        """For a path that is gone, or is no longer followed."""
         self._children.get(os.path.dirname(top), set()).discard(top)
+        self._forget(top)
+
+    def _forget(self, top: bytes) -> None:
+        """Forgets a path and all below it, but leaves it among its folder's children."""
         paths = [top]
         for path in paths:
             paths.extend(self._children.pop(path, ()))
