@@ -91,6 +91,32 @@ def test_death_in_the_middle_of_a_write_leaves_the_file_whole(project):
         assert project.tree() == {"a": b"old"}
 
 
+TORN = """
+import os, signal, sys
+from pawl.workspace.atomic import write_atomically
+pwrite = os.pwrite
+def half(descriptor, data, offset):
+    if os.fstat(descriptor).st_nlink < 2:
+        return pwrite(descriptor, data, offset)
+    pwrite(descriptor, data[:1], offset)
+    if sys.argv[2] == "kill":
+        signal.raise_signal(signal.SIGKILL)
+    if sys.argv[2] == "interrupt":
+        os.pwrite = pwrite
+        raise KeyboardInterrupt
+    raise OSError
+os.pwrite = half
+write_atomically(sys.argv[1], b"NEW")
+"""
+
+
+@pytest.mark.parametrize(("fault", "left"), [("kill", b"NEW"), ("bad disk", b"NEW"), ("interrupt", b"old")])
+def test_a_file_with_hard_links_is_put_back_or_has_its_new_content_beside_it(project, fault, left):
+    os.link(project.put("a", "old"), project / "twin")
+    assert subprocess.run([sys.executable, "-B", "-c", TORN, project / "a", fault], capture_output=True).returncode
+    assert left in project.tree().values()
+
+
 @pytest.fixture
 def slow_disk(monkeypatch):
     """Holds a write at its sync until `release` is set."""

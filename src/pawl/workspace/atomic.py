@@ -40,6 +40,7 @@ class Draft:
         self._copy = spare_name(self._path)
         self._new_folders: list[str] = []
         self._in_place = False
+        self._torn = False  # The file is partly overwritten, so the copy must stay.
         try:
             self._prepare(mode, like)
         except BaseException:
@@ -61,15 +62,35 @@ class Draft:
                     raise
             else:
                 return
-        _overwrite(self._path, self._data)
+        self._overwrite()
 
     def close(self) -> None:
         """Removes what was made for a draft that never landed."""
+        if self._torn:
+            return
         with suppress(OSError):
             os.unlink(self._copy)
         for folder in self._new_folders:
             with suppress(OSError):
                 os.rmdir(folder)
+
+    def _overwrite(self) -> None:
+        """For a file that must stay the same file. It grows first, so a full disk is met before a byte is replaced."""
+        with open(self._path, "r+b", buffering=0) as file:
+            old, descriptor = file.readall(), file.fileno()
+            _sync_folder(os.path.dirname(self._copy))  # The copy must have its name by the time of a power cut.
+            self._torn = True
+            try:
+                _write_at(descriptor, self._data[len(old) :], len(old))
+                _write_at(descriptor, self._data[: len(old)], 0)
+                file.truncate(len(self._data))
+                os.fsync(descriptor)
+            except BaseException:
+                file.truncate(len(old))
+                _write_at(descriptor, old, 0)
+                self._torn = False
+                raise
+            self._torn = False
 
     def _prepare(self, mode: int, like: str | None) -> None:
         try:
@@ -149,19 +170,13 @@ def _copy_attributes(source: str, descriptor: int) -> None:
         os.setxattr(descriptor, name, os.getxattr(source, name))
 
 
-def _overwrite(path: str, data: bytes) -> None:
-    """For a file that must stay the same file. It grows first, so a full disk is met before any byte is replaced."""
-    with open(path, "r+b", buffering=0) as file:
-        old = file.readall()
+def _sync_folder(folder: str) -> None:
+    with suppress(OSError):  # Not every file system can.
+        descriptor = os.open(folder, os.O_RDONLY)
         try:
-            _write_at(file.fileno(), data[len(old) :], len(old))
-            _write_at(file.fileno(), data[: len(old)], 0)
-        except OSError:
-            file.truncate(len(old))
-            _write_at(file.fileno(), old, 0)
-            raise
-        file.truncate(len(data))
-        os.fsync(file.fileno())
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _write_at(descriptor: int, data: bytes, offset: int) -> None:
