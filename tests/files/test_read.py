@@ -11,7 +11,7 @@ from PIL import Image
 
 from pawl.core.errors import ToolFailure
 from pawl.core.permissions import Need
-from pawl.workspace.attachments import attach
+from pawl.workspace.attachments import attach, attachment_of
 from pawl.workspace.text import BLOCK
 
 
@@ -157,6 +157,23 @@ def test_images_and_pdfs_keep_to_the_limits_of_providers(project):
         attach(project.put("cut.png", (project / "noise.png").read_bytes()[:5000]))
     with pytest.raises(ToolFailure, match="over 10 MB"):
         attach(project.put("big.pdf", b"%PDF-" + bytes(10_000_000)))
+
+
+def test_a_grey_image_of_16_bits_keeps_its_shades(project):
+    Image.new("I;16", (4000, 10), 100 * 256).save(project / "scan.png")
+    assert Image.open(io.BytesIO(base64.b64decode(attach(project / "scan.png").data))).getpixel((0, 0))[0] == 100
+
+
+def test_an_animation_that_is_cut_anywhere_is_shown_or_refused():
+    frames = [Image.new("RGB", (9, 9), colour) for colour in ("red", "blue")]
+    frames[0].save(whole := io.BytesIO(), "GIF", save_all=True, append_images=frames[1:])
+    outcomes = set()
+    for length in range(6, whole.tell() + 1):
+        try:
+            outcomes.add(attachment_of(whole.getvalue()[:length], "a.gif").name)
+        except ToolFailure as failure:
+            outcomes.add(str(failure))
+    assert outcomes == {"a.gif", "a.gif is a damaged or enormous image, and cannot be shown."}
 
 
 def test_intents_name_absolute_paths_and_leave_links_alone(project, home):

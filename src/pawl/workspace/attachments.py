@@ -11,6 +11,7 @@ from pawl.workspace.text import encodable
 MAX_SIDE = 2_000
 MAX_IMAGE_BYTES = 3_750_000  # 5 MB of base64.
 MAX_PDF_BYTES = 10_000_000
+MAX_READ_BYTES = 200_000_000
 _SIGNATURES = {
     b"\x89PNG\r\n\x1a\n": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
@@ -28,38 +29,41 @@ def media_type(head: bytes) -> str | None:
 
 
 def attach(path: str | os.PathLike[str]) -> Attachment | None:
-    """None if it is no image or PDF. A large image is scaled down. Raises `ToolFailure` and `OSError`."""
-    if not os.path.isfile(path):
-        return None
-    name = encodable(os.path.basename(path))
+    """The same as `attachment_of`, for a file. Raises `OSError` too."""
     with open(path, "rb") as file:
-        if not (mime := media_type(data := file.read(12))):
-            return None
-        data += file.read(MAX_PDF_BYTES)
+        return attachment_of(file.read(MAX_READ_BYTES), encodable(os.path.basename(path)))
+
+
+def attachment_of(content: bytes, name: str) -> Attachment | None:
+    """None if it is no image or PDF. A large image is scaled down. Raises `ToolFailure`."""
+    if not (mime := media_type(content)):
+        return None
     if mime != "application/pdf":
-        mime, data = _fitted(path, name, mime, data)
-    elif len(data) > MAX_PDF_BYTES:
+        mime, content = _fitted(name, mime, content)
+    elif len(content) > MAX_PDF_BYTES:
         raise ToolFailure(f"{name} is over {MAX_PDF_BYTES // 10**6} MB. Split it, or take its text with `pdftotext`.")
-    return Attachment(mime, b64encode(data).decode(), name)
+    return Attachment(mime, b64encode(content).decode(), name)
 
 
-def _fitted(path: str | os.PathLike[str], name: str, mime: str, data: bytes) -> tuple[str, bytes]:
+def _fitted(name: str, mime: str, data: bytes) -> tuple[str, bytes]:
     from PIL import Image, ImageOps
 
     try:
-        with Image.open(path) as image:
+        with Image.open(BytesIO(data)) as image:
             if max(image.size) <= MAX_SIDE and len(data) <= MAX_IMAGE_BYTES and getattr(image, "n_frames", 1) == 1:
                 image.load()  # Finds damage.
                 return mime, data
-            picture = ImageOps.exif_transpose(image).convert("RGBA")
-    except (OSError, SyntaxError, ValueError, EOFError, Image.DecompressionBombError) as error:
-        raise ToolFailure(f"{name} is a damaged or enormous image, and cannot be shown: {error}") from None
+            picture = ImageOps.exif_transpose(image)
+            if picture.mode == "I;16":  # Converting would cut its values off at 255, and leave it white.
+                picture = picture.point(lambda value: value / 256)
+            picture = picture.convert("RGBA")
+    except Exception:  # Pillow's decoders meet damage with errors of many kinds.
+        raise ToolFailure(f"{name} is a damaged or enormous image, and cannot be shown.") from None
     picture.thumbnail((MAX_SIDE, MAX_SIDE))
     if mime != "image/jpeg":  # Text in a screenshot stays sharp.
         picture.save(lossless := BytesIO(), "PNG")
         if lossless.tell() <= MAX_IMAGE_BYTES:
             return "image/png", lossless.getvalue()
-    Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB").save(
-        lossy := BytesIO(), "JPEG", quality=80
-    )
+    on_white = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
+    on_white.convert("RGB").save(lossy := BytesIO(), "JPEG", quality=80)
     return "image/jpeg", lossy.getvalue()
