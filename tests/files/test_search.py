@@ -90,6 +90,15 @@ async def test_nested_repositories_excludes_and_attributes(project):
     assert await project.grep("needle", path="inner") == "inner/b.txt\n1|needle"
 
 
+async def test_the_users_git_settings_change_no_result(project, home):
+    settings = (
+        "[submodule]\nrecurse=true\n[color]\nui=always\n[grep]\npatternType=fixed\ncolumn=true\nlineNumber=true\n"
+    )
+    (home / ".gitconfig").write_text(settings)
+    project.put("src/a", "needle\n")
+    assert await project.grep("ne+dle", path="src") == "src/a\n1|needle"
+
+
 async def test_patterns(project):
     project.put("a", "Alpha(1)\r\nnaïve 项目\r\n--flag\r\n")
     project.put("b", "port = 80 # 项目配置\n".encode("gbk"))

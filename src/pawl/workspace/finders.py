@@ -19,6 +19,9 @@ from msgspec import Struct
 from pawl.core.errors import ToolFailure
 from pawl.workspace.text import clip
 
+# An old ripgrep lacks some of our options, and Git may have been built without PCRE.
+_ADVICE = "Put `\\` before ( [ { to match them. If the pattern is not at fault, search with the shell's own tools."
+
 
 class Scope(Struct, frozen=True):
     """Where to look. Paths come back relative to `top`, and may include some from outside the target."""
@@ -60,7 +63,7 @@ class Command(Struct, frozen=True):
             errors.seek(0)
             # Status 1 is "no match", and a file that cannot be read fails in silence.
             if (process.returncode or 0) > 1 and (complaint := errors.read(4000).decode(errors="replace").strip()):
-                raise ToolFailure(f"The search failed. Put `\\` before ( [ {{ to match them.\n{clip(complaint, 1000)}")
+                raise ToolFailure(f"The search failed. {_ADVICE}\n{name}: {clip(complaint, 1000)}")
 
     async def output(self) -> str:
         # A file, not a pipe: ripgrep writes each name on its own, and waking for each would double the time.
@@ -124,7 +127,7 @@ class Ripgrep:
 
 
 class Git:
-    _GREP = ("--literal-pathspecs", "grep", "--no-color", "--null", "--perl-regexp")
+    _GREP = ("--literal-pathspecs", "grep", "--no-color", "--null", "--perl-regexp", "--no-recurse-submodules")
 
     async def files(self, scope: Scope) -> list[str]:
         return [prefix + path async for prefix, _, paths in self._repositories(scope) for path in paths]
@@ -189,7 +192,7 @@ def _git(top: str, *arguments: str) -> Iterator[Command]:
         Path(scratch, "info/attributes").write_text("* !diff\n")  # Content alone says what is binary.
         if (excludes := _common_folder(Path(top, ".git")) / "info/exclude").is_file():
             os.symlink(excludes, f"{scratch}/info/exclude")
-        options = f"--git-dir={scratch}", f"--work-tree={top}", "-c", "core.fsmonitor=false"
+        options = f"--git-dir={scratch}", f"--work-tree={top}", "-c", "core.fsmonitor="
         yield Command(["git", *options, *arguments], top)
 
 

@@ -3,10 +3,10 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -16,9 +16,7 @@ from pawl.workspace import paths
 from pawl.workspace.globs import ANY_NAME, Glob
 from pawl.workspace.text import encodable, encoding_of
 
-if TYPE_CHECKING:
-    from pawl.workspace.finders import Scope
-
+T = TypeVar("T")
 PAGE = 100
 _ROW = rb"(?s)(?:\./)?(.*?)\0(\d+)[:\0](\d+)[:\0]"  # Path, line and column, as either finder prints them.
 _JUDGED = 200  # Asking the rules about every file of a large project would take longer than the search.
@@ -57,8 +55,9 @@ class Search:
     async def glob(self, glob: Glob, skip: int) -> Found:
         matches: list[Match] = []
         closed = []
-        async with self._looking(glob) as place:
-            found = await asyncio.to_thread(place.select, await place.finder.files(place.scope))
+        async with self._looking(glob):
+            place, listed = await self._walk(glob, lambda place: place.finder.files(place.scope))
+            found = await asyncio.to_thread(place.select, listed)
             for path in found:
                 if len(matches) == skip + PAGE:
                     break
@@ -72,8 +71,8 @@ class Search:
         """Counts first, then fetches one page: a pattern may match gigabytes, and ripgrep's own order varies."""
         if "\0" in pattern or "\n" in pattern:
             raise ToolFailure("A pattern matches within one line. Search for one line of the text.")
-        async with self._looking(glob) as place:
-            counts, searched = await place.finder.count(place.scope, pattern)
+        async with self._looking(glob):
+            place, (counts, searched) = await self._walk(glob, lambda place: place.finder.count(place.scope, pattern))
             # To name only the closed files that match would give their content away, a guess at a time.
             suspects = place.select(_suspects(searched))
             closed = [self._shown(place, path) for path in suspects if await self._is_closed(place, path)]
@@ -94,18 +93,32 @@ class Search:
         return Found(matches, total, at_least, closed, place.scope.ignoring)
 
     @asynccontextmanager
-    async def _looking(self, glob: Glob) -> AsyncIterator["_Place"]:
+    async def _looking(self, glob: Glob) -> AsyncIterator[None]:
+        """Gives a search its deadline, and its errors their words."""
         if not os.path.exists(glob.base):
             raise paths.not_found(glob.base, self.directory)
         if not os.path.isdir(glob.base) and not os.path.isfile(glob.base):
             raise ToolFailure(f"{paths.shown(glob.base, self.directory)} is a pipe, socket or device, not a file.")
         try:
             async with asyncio.timeout(self.deadline):
-                yield _Place(glob, await _scope(glob, os.path.realpath(self._root)))
+                yield
         except TimeoutError:
             raise ToolFailure(f"The search was stopped after {self.deadline:g} s. Give a narrower `path`.") from None
         except OSError as error:
             raise ToolFailure(f"Cannot search {paths.shown(glob.base, self.directory)}: {error.strerror}.") from None
+
+    async def _walk(self, glob: Glob, walk: Callable[["_Place"], Coroutine[None, None, T]]) -> tuple["_Place", T]:
+        """No ignore file applies to a search that names something ignored. That is rare, so Git is asked meanwhile."""
+        place = _Place(glob, self._root, ignoring=True)
+        try:
+            async with asyncio.TaskGroup() as group:
+                walking, asking = group.create_task(walk(place)), group.create_task(place.names_ignored())
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        if not asking.result():
+            return place, walking.result()
+        place = _Place(glob, self._root, ignoring=False)
+        return place, await walk(place)
 
     async def _is_closed(self, place: "_Place", path: str) -> bool:
         await asyncio.sleep(0)  # Every file of a large folder may be closed.
@@ -129,15 +142,33 @@ class Search:
 
 
 class _Place:
-    """Turns a finder's paths, which have links resolved, into the ones that the model asked about."""
+    """Where a finder looks. Its paths have links resolved, and are turned into those that the model asked about."""
 
-    def __init__(self, glob: Glob, scope: "Scope") -> None:
-        from pawl.workspace.finders import best_finder
+    def __init__(self, glob: Glob, root: str, *, ignoring: bool) -> None:
+        from pawl.workspace.finders import Scope, best_finder
 
+        base = Path(glob.base).resolve()
+        if base.is_file():
+            self.scope = Scope(str(base.parent), base.name, ignoring=False)
+        else:
+            top = _top(base, os.path.realpath(root)) if ignoring else str(base)
+            self.scope = Scope(top, os.path.relpath(base, top), ignoring, glob.names())
         self.finder = best_finder()
-        self.scope = scope
         self._glob = glob
-        self._prefix = "" if scope.target == "." else scope.target + "/"
+        self._prefix = "" if self.scope.target == "." else self.scope.target + "/"
+
+    async def names_ignored(self) -> bool:
+        """Whether the path or the pattern spells out a name that the ignore files leave out."""
+        from pawl.workspace.finders import ignored
+
+        named = [self._prefix + sample for sample in ("", *self._glob.named()) if self._prefix + sample]
+        if not named or not self.scope.ignoring:
+            return False
+        # A rule such as `dist/*` ignores what is in a folder and not the folder. So does `*`, which singles out none.
+        inside = [sample + ANY_NAME for sample in named if sample.endswith("/")]
+        anything = f"{ANY_NAME}/{ANY_NAME}"
+        hits = await ignored(self.scope.top, [*(sample.rstrip("/") for sample in named), *inside, anything])
+        return bool(hits.difference([*inside, anything] if anything in hits else ()))
 
     def select(self, found: Iterable[str]) -> list[str]:
         if self.scope.is_file:
@@ -152,25 +183,10 @@ class _Place:
         return os.path.join(self._glob.base, below) if below else self._glob.base
 
 
-async def _scope(glob: Glob, root: str) -> "Scope":
-    """Ignore files apply from the top of the repository down, unless the search names something that they ignore."""
-    from pawl.workspace.finders import Scope, ignored
-
-    base = Path(glob.base).resolve()
-    if base.is_file():
-        return Scope(str(base.parent), base.name, ignoring=False)
+def _top(base: Path, root: str) -> str:
+    """The folder from which ignore files apply: the top of the repository, or else of the project."""
     repository = next((str(each) for each in (base, *base.parents) if os.path.lexists(each / ".git")), None)
-    top = repository or (root if within(str(base), root) else str(base))
-    target = os.path.relpath(base, top)
-    prefix = "" if target == "." else f"{target}/"
-    ignoring = True
-    if named := [prefix + sample for sample in ("", *glob.named()) if prefix + sample]:
-        # A rule such as `dist/*` ignores what is in a folder and not the folder. So does `*`, which singles out none.
-        inside = [sample + ANY_NAME for sample in named if sample.endswith("/")]
-        anything = f"{ANY_NAME}/{ANY_NAME}"
-        hits = await ignored(top, [*(sample.rstrip("/") for sample in named), *inside, anything])
-        ignoring = not hits.difference([*inside, anything] if anything in hits else ())
-    return Scope(top, target, True, glob.names()) if ignoring else Scope(str(base), ".", False, glob.names())
+    return repository or (root if within(str(base), root) else str(base))
 
 
 def _suspects(searched: list[str]) -> list[str]:
