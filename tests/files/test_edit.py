@@ -68,6 +68,7 @@ REFUSALS = {
         "2|    pay(total)",
     ),
     "other quotes": ("say “hi”\n", 'say "hi"', "is not in file"),
+    "lone CR": ("first\rsecond\r", "first\nsecond", "lone CR"),
     "joined words": ("a b\n", "ab", "is not in file"),
     "other nesting": ("if a:\n\tb\nc\n", "if a:\n    b\n    c", "nested otherwise"),
     "twice": ("f:\nx = 1\n\n\ng:\nx = 1\n", "x = 1", "1|f:\n2|x = 1\n3|\n--\n5|g:\n6|x = 1"),

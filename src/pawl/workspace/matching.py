@@ -119,6 +119,8 @@ class Lines:
         for at, key in enumerate(self._loose.keys):
             if key in ranks:
                 votes[at - ranks[key]] = votes.get(at - ranks[key], 0) + 1
+        if not votes and "\r" in self.document.text:
+            return "It has lines that end in a lone CR, which `\\n` does not match. Give text from within one line."
         if not votes:
             return "Read the file, and copy the text exactly, without line numbers."
         start = self.offsets[max(0, max(votes, key=votes.__getitem__))]
