@@ -65,6 +65,10 @@ class Endpoint(Value, frozen=True):
         names = self.key_headers if self.key else ()
         return {name: f"Bearer {self.key}" if name == "authorization" else self.key for name in names} | self.headers
 
+    @property
+    def reads_all(self) -> bool:
+        return self.media is None or ("image" in self.media and "pdf" in self.media)
+
     def reads(self, attachment: Attachment) -> bool:
         return self.media is None or media_of(attachment) in self.media
 

@@ -89,7 +89,8 @@ class RemoteModel:
 
     def _warnings(self, request: Request) -> Iterator[s.Notice]:
         yield from self._once("window", notices.small_window(self.endpoint))
-        yield from self._once("media", notices.unread_attachments(self.endpoint, request))
+        if not self.endpoint.reads_all:
+            yield from self._once("media", notices.unread_attachments(self.endpoint, request))
 
     def _ending(self, attempt: Attempt, request: Request, size: int) -> Iterator[s.StreamEvent]:
         outcome, endpoint = attempt.outcome, self.endpoint

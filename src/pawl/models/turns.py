@@ -63,8 +63,6 @@ def _said(message: Prompt | Note, endpoint: Endpoint) -> Said | None:
 
 
 def _result(result: Result, endpoint: Endpoint) -> Result:
-    if not result.attachments:
-        return result
     output, attachments = _readable(result.output, result.attachments, endpoint)
     return replace(result, output=output, attachments=attachments)
 
@@ -89,7 +87,10 @@ def _step(history: Sequence[Message], at: int, step: Step, endpoint: Endpoint) -
         parts = [replace(part, native=None) for part in parts if isinstance(part, Text | Call)]
     if all(isinstance(part, Reasoning) for part in parts):
         return None
-    return Step(replace(step.reply, parts=tuple(parts)), tuple(_result(result, endpoint) for result in step.results))
+    results = step.results
+    if not endpoint.reads_all:
+        results = tuple([_result(result, endpoint) if result.attachments else result for result in results])
+    return Step(replace(step.reply, parts=tuple(parts)), results)
 
 
 def _paired(parts: list[Part], history: Sequence[Message], at: int, step: Step, endpoint: Endpoint) -> Iterator[Part]:

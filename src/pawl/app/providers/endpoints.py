@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from pawl.app.config import AgentConfig, Config, ModelConfig, ProviderConfig
 from pawl.app.config.schema import Interleaved, Prices
-from pawl.app.providers.clouds import CLOUDS
 from pawl.app.providers.keys import keys_of, settings_of, variables_of
 from pawl.app.providers.table import ALIASES, BEARER_VARIABLE, PACKAGES, PROVIDERS, known
 from pawl.app.providers.tuning import tuning
@@ -72,7 +71,9 @@ def _routed(id: str, name: str, provider: ProviderConfig, model: ModelConfig, en
     given, source = _base(id, provider, model, env)
     base = _checked(given, source) if given else own.base or spoken.base
     endpoint = Endpoint(id, name, spoken.protocol, base, model.id or name, base_source=source)
-    if speaks_as in CLOUDS:
+    if speaks_as in PROVIDERS and not spoken.base:  # A cloud, where each account has an address of its own.
+        from pawl.app.providers.clouds import CLOUDS
+
         return CLOUDS[speaks_as](endpoint, provider.options, env)
     if not base:
         raise ConfigError(f"The provider `{id}` has no address. Set {source} in the config.")
