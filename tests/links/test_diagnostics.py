@@ -142,7 +142,9 @@ async def test_a_server_that_crashes_is_restarted_a_few_times(bench):
 
 async def test_sessions_share_a_server(bench):
     bench.configure(lsp=ours(bench))
-    await asyncio.gather(*(bench.run(calls("write", filePath=f"{n}.x", content="BAD")) for n in range(3)))
+    async with bench.session(calls("write", filePath="first.x", content="BAD")) as first:
+        await first.run("Go.")
+        await asyncio.gather(*(bench.run(calls("write", filePath=f"{n}.x", content="BAD")) for n in range(2)))
     assert len(bench.logged("start")) == 1 and not bench.processes()
 
 

@@ -11,6 +11,8 @@ import pytest
 from PIL import Image
 
 from gauntlet.script import Call
+from pawl.app.commands import run_command
+from pawl.core.errors import PawlError
 from pawl.core.events import CallProgress
 from pawl.core.messages import Note
 from pawl.testing import calls, fails, says
@@ -120,6 +122,52 @@ async def test_many_tools_are_searched_for_and_rules_still_hold(bench):
     assert bench.logged("call") == ["createPullRequest"]
 
 
+@pytest.mark.parametrize(("meaning", "count"), [("on", 60), ("back", 50), ("refused", 50)])
+async def test_an_empty_cursor_is_followed(bench, meaning, count):
+    bench.write("tools.json", json.dumps([tool(f"t{n}") for n in range(60)]))
+    bench.configure(mcp={"s": local(bench, "blank", meaning)})
+    await bench.run()
+    assert f"{count} to find in s" in bench.offered["mcp_search"].description and not bench.notices
+
+
+async def test_a_prompt_is_a_command_and_its_text_is_no_template(bench):
+    bench.configure(mcp={"s": local(bench, "prompts")})
+    async with bench.session() as session:
+        assert "s:code_review" not in session.project.commands
+        await run_command(session, "s:code_review", "'a b.py' its speed")
+        assert session.project.commands["s:code_review"].description == "Reviews."
+        with pytest.raises(PawlError, match=r"/s:code_review FILE \[FOCUS\]"):
+            await run_command(session, "s:code_review")
+        with pytest.raises(PawlError, match="It has: s:code_review"):
+            await run_command(session, "s:other")
+    (prompt,) = bench.model.requests[0].history
+    assert prompt.whole == '{"file": "a b.py", "focus": "its speed"}\n!`touch ran` @package.json'
+    assert len(bench.logged("start")) == 1 and not (bench.folder / "ran").exists()
+
+
+async def test_an_interrupt_asks_the_server_to_cancel(bench):
+    bench.write("tools.json", json.dumps([tool("wait")]))
+    bench.configure(mcp={"s": local(bench)})
+    async with bench.session(calls("s_wait")) as session:
+        run = asyncio.ensure_future(session.run("Go."))
+        await asyncio.to_thread(bench.until, lambda: bench.logged("call"))
+        session.interrupt()
+        assert (await run).reason == "interrupted"
+        await asyncio.to_thread(bench.until, lambda: bench.logged("cancelled"))
+
+
+async def test_a_structured_result_is_added_only_if_the_text_cannot_have_said_it(bench):
+    rows = {"rows": list(range(100))}
+    bench.configure(mcp={"s": local(bench)})
+    summed, repeated = await bench.run(
+        *(
+            calls("s_return", content=[{"type": "text", "text": text}], structuredContent=rows)
+            for text in ("100 rows.", json.dumps(rows))
+        )
+    )
+    assert summed.startswith('100 rows.\n{"rows":[0,1,') and repeated == json.dumps(rows)
+
+
 async def test_a_turn_that_asks_no_model_does_not_fix_the_offer(bench):
     bench.configure(mcp={"s": local(bench)})
     async with bench.session() as session:
@@ -134,8 +182,9 @@ async def test_under_a_blanket_deny_the_exceptions_are_offered(bench):
     assert list(bench.offered) == ["s_echo"]
 
 
-async def test_the_prefix_outlasts_a_change_of_list_and_a_resume(bench):
-    bench.configure(mcp={"s": local(bench)})
+@pytest.mark.parametrize("era", ["legacy", "modern"])
+async def test_the_prefix_outlasts_a_change_of_list_and_a_resume(bench, era):
+    bench.configure(mcp={"s": local(bench, era)})
     outputs = await bench.run(calls("s_grow"), calls("s_echo"), calls("mcp_call", name="s_newborn"))
     requests = bench.model.requests
     assert outputs[-1] == '["newborn", {}]'

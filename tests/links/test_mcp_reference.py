@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from pawl.app.commands import run_command
 from pawl.testing import calls
 
 pytestmark = pytest.mark.clients
@@ -56,6 +57,13 @@ def everything(request, programs, bench):
         next(line for line in server.stderr if str(port) in line)
         yield {"type": "remote", "url": f"http://127.0.0.1:{port}/{'sse' if request.param == 'sse' else 'mcp'}"}
         server.terminate()
+
+
+async def test_a_prompt_of_everything(bench, everything):
+    bench.configure(mcp={"all": everything})
+    async with bench.session() as session:
+        await run_command(session, "all:args-prompt", "'New York' NY")
+    assert "New York, NY" in bench.model.requests[0].history[0].text
 
 
 async def test_everything(bench, everything):

@@ -151,6 +151,15 @@ async def test_failures_name_their_remedy(bench, remote):
     assert "pawl mcp auth login" in login and bench.stopped.reason == "done"
 
 
+async def test_a_key_whose_variable_is_not_set_is_blamed_and_loopback_takes_no_proxy(bench, remote, monkeypatch):
+    with Remote() as proxy:  # It never answers.
+        monkeypatch.setenv("http_proxy", proxy.origin)
+        monkeypatch.setenv("no_proxy", "")
+        bench.configure(mcp=keyed(remote.url, "{env:NOT_SET}"))
+        await bench.run()
+    assert "HTTP 401. Check the key" in bench.notices[0]
+
+
 async def test_login_refresh_and_logout(bench, pawl, remote, home):
     bench.configure(mcp={"r": {"type": "remote", "url": remote.url}})
     await bench.run()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from difflib import get_close_matches
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from pawl.app.attach import existing, prompt_with
 from pawl.app.config import CommandConfig
@@ -32,9 +32,16 @@ async def run_command(
 ) -> Stopped:
     """One turn. While the template's shell commands run, the session is not busy yet: cancel this to stop them."""
     name = name.removeprefix("/")
-    command = _find(session, name)
     if session.busy:
         raise SessionBusy(f"Session {session.id} is at work. Wait for it, or interrupt it, before you run /{name}.")
+    if session.project.config.mcp and name not in session.project.config.command:
+        from pawl.app.features.mcp_prompts import fetch_prompt
+
+        if fetched := await fetch_prompt(session, name, arguments):
+            prompt = await prompt_with(session, fetched.text, files)
+            prompt = replace(prompt, attachments=(*prompt.attachments, *fetched.attachments))
+            return await session.run(await with_uploads(prompt, uploads))
+    command = _find(session, name)
     agent = session.project.agent(command.agent) if command.agent else session.agent
     subtask = agent.mode == "subagent" and bool(command.agent) if command.subtask is None else command.subtask
     if subtask and any(tool.spec.name == Task.name for tool in tools_for(session)):

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from pawl.app import providers
-from pawl.app.config import AgentConfig, Config, load_config
+from pawl.app.config import AgentConfig, CommandConfig, Config, load_config
 from pawl.app.folders import data_folder, output_folder, project_root
 from pawl.app.sessions import snapshot_folder
 from pawl.core.errors import ConfigError
@@ -42,6 +42,15 @@ class Project:
 
         passed = self.config.sandbox.env
         return {name: value for name, value in self.env.items() if name in passed or not is_secret(name, value)}
+
+    @property
+    def commands(self) -> dict[str, CommandConfig]:
+        """The config's, and the prompts that MCP servers are known to have."""
+        if not self.config.mcp:
+            return self.config.command
+        from pawl.app.features.mcp_prompts import known_prompts
+
+        return known_prompts(self) | self.config.command
 
     def model(self, name: str | None, variant: str | None = None, agent: AgentConfig | None = None) -> Model:
         return providers.resolve_model(name, self.config, self.env, variant, agent)

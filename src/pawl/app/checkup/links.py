@@ -97,6 +97,7 @@ async def _mcp_server(project: Project, name: str) -> list[Finding]:
     if isinstance(outcome, LinkError):
         return [Finding(subject, "fail", f"It {outcome}.")]
     listing = server.listing or Listing()
-    count = len(listing.tools)
+    counts = {"tool": len(listing.tools)} | ({"prompt": len(listing.prompts)} if listing.prompts else {})
+    offered = ", ".join(f"{count} {kind}{'s' * (count != 1)}" for kind, count in counts.items())
     warnings = [Finding(subject, "warn", warning) for warning in listing.warnings]
-    return [Finding(subject, "ok", f"{count} tool{'s' * (count != 1)}."), *warnings]
+    return [Finding(subject, "ok", f"{offered}."), *warnings]

@@ -33,12 +33,16 @@ def pieces_of(template: str) -> list[Piece]:
     return [piece for piece in (*pieces, template[end:]) if piece != ""]
 
 
+def words_of(arguments: str, count: int) -> list[str]:
+    """Quotes join words. A `count` fixes their number: the last takes the rest, and missing ones are empty."""
+    words = [next(filter(None, word), "") for word in re.findall(r""""([^"]*)"|'([^']*)'|(\S+)""", arguments)]
+    return [*(words + [""] * count)[: count - 1], " ".join(words[count - 1 :])] if count else words
+
+
 def expand(template: str, arguments: str) -> list[Piece]:
     """The prompt, in order. The template is split before the arguments go in, so they can add no command or file."""
     used = re.findall(_ARGUMENT, template)
-    words = [next(filter(None, word), "") for word in re.findall(r""""([^"]*)"|'([^']*)'|(\S+)""", arguments)]
-    if last := max((int(name) for name in used if name.isdigit()), default=0):
-        words = [*(words + [""] * last)[: last - 1], " ".join(words[last - 1 :])]
+    words = words_of(arguments, max((int(name) for name in used if name.isdigit()), default=0))
 
     def filled(text: str) -> str:
         return re.sub(_ARGUMENT, lambda name: words[int(name[1]) - 1] if name[1].isdigit() else arguments, text)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from pawl.app.session import AgentSession
     from pawl.app.wiring import Project
 
-UNEXPLAINED_WAIT = 3.0
+UNEXPLAINED_WAIT = 3.0  # Seconds, after which the user is told what the wait is for.
 MAX_NAMED = 30
 
 
@@ -61,9 +61,11 @@ class Mcp(Feature):
 
     def tools(self, tools: list[Tool]) -> list[Tool]:
         catalog, taken, facts = self._catalog, {tool.spec.name for tool in tools}, self.session.transcript.facts
+        if not catalog.servers:
+            return tools
         if not all(map(self.session.guard.offers, (SEARCH, CALL))):  # Such as under "*": "deny", with exceptions.
             return [*tools, *(Direct(spec, catalog) for spec in portable(catalog, taken))]
-        return [*tools, *offer(catalog, taken, facts.brief.tools if facts.steps else ())] if catalog.servers else tools
+        return [*tools, *offer(catalog, taken, facts.brief.tools if facts.steps else ())]
 
     async def before_step(self, transcript: Transcript) -> str | None:
         catalog = self._catalog
@@ -79,7 +81,8 @@ class Mcp(Feature):
         known, self._known = self._known, dict(catalog.tools)
         if known == self._known:
             return None
-        new = [name for tool in catalog.offered() if known.get(name := tool.spec.name) != self._known[name]]
+        offered = (tool.spec.name for tool in catalog.offered())
+        new = [name for name in offered if known.get(name) != self._known[name]]
         if not new or not self.session.guard.offers(CALL):
             return None
         names = ", ".join(new[:MAX_NAMED]) + (" and more" if new[MAX_NAMED:] else "")
@@ -90,6 +93,10 @@ class Mcp(Feature):
 
     @cached_property
     def _catalog(self) -> Catalog:
+        return Catalog(self.servers, self.session.guard.offers, self._vouches)
+
+    @cached_property
+    def servers(self) -> list[Server]:
         project, servers = self.session.project, []
         for name in (name for name, server in project.config.mcp.items() if server.enabled):
             try:
@@ -99,7 +106,7 @@ class Mcp(Feature):
                 continue
             identity = (project.root, address.digest, address.timeout, frozenset(project.child_env.items()))
             servers.append(self._leases.take(identity, partial(Server, address, project.child_env)))
-        return Catalog(servers, self.session.guard.offers, self._vouches)
+        return servers
 
     def _vouches(self, permission: str) -> bool:
         rules = self.session.guard.rules
@@ -109,12 +116,14 @@ class Mcp(Feature):
 
     async def _learn(self) -> None:
         """Waits for the servers that have never been asked for their tools. That happens once, not once a run."""
-        servers = self._catalog.servers
+        servers = self.servers
         strangers = {server.reach(): server for server in servers if server.listing is None}
-        if strangers and (slow := (await asyncio.wait(strangers, timeout=UNEXPLAINED_WAIT))[1]):
-            names = ", ".join(strangers[task].name for task in slow)
-            self.warn(f"Waiting for the MCP tools of {names}. Later runs will not have to.")
-            await asyncio.wait(slow)
+        if strangers:
+            _, slow = await asyncio.wait(strangers, timeout=UNEXPLAINED_WAIT)
+            if slow:
+                names = ", ".join(strangers[task].name for task in slow)
+                self.warn(f"Waiting for the MCP tools of {names}. Later runs will not have to.")
+                await asyncio.wait(slow)
         for server in servers:
             if server.listing and server.listing.problem:
                 when = "" if server in strangers.values() else " That was at the last try; `pawl mcp list` tries again."

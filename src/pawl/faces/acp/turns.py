@@ -35,7 +35,7 @@ INTERNAL_ERROR = -32603
 def commands(session: AgentSession) -> s.AvailableCommandsUpdate:
     hint = s.AvailableCommandInput(s.UnstructuredCommandInput(hint="arguments"))
     listed = {name: s.AvailableCommand(name=name, description=about) for name, about in BUILT_IN.items()}
-    for name, command in session.project.config.command.items():
+    for name, command in session.project.commands.items():
         about = command.description or one_line(command.template, 80)
         listed[name] = s.AvailableCommand(name=name, description=about, input=hint)
     return s.AvailableCommandsUpdate(available_commands=list(listed.values()))
@@ -44,11 +44,11 @@ def commands(session: AgentSession) -> s.AvailableCommandsUpdate:
 def command_in(session: AgentSession, draft: Draft) -> str:
     """Any other text that begins with a slash, such as a path, is a prompt."""
     name = draft.text.split(maxsplit=1)[0][1:] if draft.text.startswith("/") else ""
-    return name if name in BUILT_IN or name in session.project.config.command else ""
+    return name if name in BUILT_IN or name in session.project.commands else ""
 
 
 async def obey(session: AgentSession, command: str, draft: Draft, outbox: Outbox) -> Stopped:
-    if command in session.project.config.command:
+    if command in session.project.commands:
         arguments = draft.text.removeprefix(f"/{command}").strip()
         return await run_command(session, command, arguments, draft.files, draft.uploads)
     return await (session.compact() if command == "compact" else _revert(session, command, outbox))

@@ -110,7 +110,7 @@ class Chat:
 
     def _is_command(self, name: str) -> bool:
         """A message may also begin with a path, such as /etc/hosts."""
-        return name in self.conversation.session.project.config.command or bool(re.fullmatch(r"[\w-]+", name))
+        return name in self.conversation.session.project.commands or bool(re.fullmatch(r"[\w-]+", name))
 
     def _edited(self) -> None:
         self.hint = ""

@@ -52,16 +52,17 @@ class Catalog:
         tools, wanted = self.offered(), _words(query)
         if named := [tool for tool in tools if tool.spec.name in re.findall(r"[\w-]+", query)]:
             return named
-        found = [(wanted & _words(tool.spec.name), wanted & _words(tool.spec.description)) for tool in tools]
-        users = Counter(word for in_name, in_text in found for word in in_name | in_text)
-        scores = [
-            sum(
-                math.log(1 + len(tools) / users[word]) * (NAME_WEIGHT if word in in_name else 1)
-                for word in in_name | in_text
-            )
-            for in_name, in_text in found
-        ]
+        hits = [_hits(tool, wanted) for tool in tools]
+        users = Counter(word for weights in hits for word in weights)
+        rarity = {word: math.log(1 + len(tools) / count) for word, count in users.items()}
+        scores = [sum(rarity[word] * weight for word, weight in weights.items()) for weights in hits]
         return [tool for score, tool in sorted(zip(scores, tools, strict=True), key=lambda pair: -pair[0]) if score]
+
+
+def _hits(tool: Listed, wanted: set[str]) -> dict[str, int]:
+    """The weight of each wanted word that a tool has."""
+    in_text, in_name = wanted & _words(tool.spec.description), wanted & _words(tool.spec.name)
+    return dict.fromkeys(in_text, 1) | dict.fromkeys(in_name, NAME_WEIGHT)
 
 
 def _words(text: str) -> set[str]:

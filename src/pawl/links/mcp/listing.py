@@ -1,6 +1,7 @@
 """How to reach a server, and what it was last known to offer."""
 
 import os
+import re
 import time
 from contextlib import suppress
 from hashlib import sha256
@@ -39,6 +40,7 @@ class Address(Value, frozen=True):
 
     @property
     def digest(self) -> str:
+        """Changes with all that could change the server's tools."""
         return sha256(ascii(msgspec.structs.replace(self, timeout=None)).encode()).hexdigest()[:32]
 
 
@@ -52,6 +54,14 @@ class Listed(Value, frozen=True):
     portable: bool = True  # Every provider takes its schema.
 
 
+class ListedPrompt(Value, frozen=True):
+    command: str
+    remote: str
+    description: str = ""
+    arguments: tuple[str, ...] = ()
+    required: tuple[str, ...] = ()
+
+
 class Listing(Value, frozen=True):
     """With a `problem`, the server has never been reached, and that clause says why."""
 
@@ -59,6 +69,7 @@ class Listing(Value, frozen=True):
     instructions: str = ""
     warnings: tuple[str, ...] = ()
     problem: str = ""
+    prompts: tuple[ListedPrompt, ...] = ()
 
 
 class Memory:
@@ -77,7 +88,7 @@ class Memory:
 
     def keep(self, listing: Listing) -> None:
         with suppress(OSError):  # It only saves time.
-            for folder in reversed(self._path.parents[:3]):
+            for folder in reversed(self._path.parents[:3]):  # One by one, since `parents` would ignore the mode.
                 folder.mkdir(0o700, parents=True, exist_ok=True)
             write_atomically(self._path, msgspec.json.encode(listing), mode=0o600)
             for other in self._path.parent.iterdir():
@@ -87,6 +98,10 @@ class Memory:
 
 def _age(path: Path) -> float:
     return time.time() - os.path.getmtime(path)
+
+
+def safe_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
 
 def hashed(name: str, identity: Any) -> str:

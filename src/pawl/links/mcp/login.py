@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from mcp.client.oauth import Challenge, OAuthError, PreRegistrationRequiredError, UserAuth, authorize_in_browser
 
 from pawl.links.child import LinkError
-from pawl.links.mcp.connection import LoginNeeded
+from pawl.links.mcp.failures import LoginNeeded
 from pawl.links.mcp.listing import Address
 from pawl.links.mcp.oauth import stored_login
 from pawl.links.mcp.server import Server

@@ -14,36 +14,43 @@ MAX_DIRECT, MAX_DIRECT_BYTES = 40, 20_000
 INDEX_CHARACTERS = 3_000  # For the names of the other tools.
 UNSETTLED = "The MCP servers are starting."  # An offer made before the lists are known is made again after.
 
+Offer = tuple[str, Sequence[ToolSpec]]  # The description of `mcp_search`, and the tools that are offered directly.
+
 
 def offer(catalog: Catalog, taken: Collection[str], earlier: Sequence[ToolSpec]) -> list[Tool]:
-    """The pair, then the direct tools. `earlier` are the specs that the model has had in this session, if any."""
-    heading = (
-        f"Find tools of the MCP servers ({', '.join(server.name for server in catalog.servers)}) by keywords or by "
-        f"name. Gives their schemas. Call them with `{CALL}`."
-    )
-    for at, spec in enumerate(earlier):
-        if spec.name == SEARCH and spec.description.startswith(heading):
-            description, direct = spec.description, list(earlier[at + 2 :])
-            break
-    else:
-        if not all(server.listing for server in catalog.servers):
-            heading = UNSETTLED
-        direct = _direct(catalog, taken)
-        names = {spec.name for spec in direct}
-        description = "\n\n".join(
-            filter(None, [heading, *(_about(catalog, server, names) for server in catalog.servers)])
-        )
-    return [
-        Search(description, catalog),
-        ByName(catalog),
-        *(Direct(spec, catalog) for spec in direct if spec.name not in taken),
-    ]
+    """`mcp_search`, `mcp_call`, then the direct tools. `earlier` are the specs that the model has had, if any."""
+    description, direct = _kept(catalog, earlier) or _chosen(catalog, taken)
+    tools = [Direct(spec, catalog) for spec in direct if spec.name not in taken]
+    return [Search(description, catalog), ByName(catalog), *tools]
 
 
 def portable(catalog: Catalog, taken: Collection[str], server: Server | None = None) -> list[ToolSpec]:
-    return [
-        tool.spec for tool in catalog.offered(server) if tool.portable and tool.spec.name not in (*taken, SEARCH, CALL)
-    ]
+    """The tools that could be offered directly."""
+    reserved = {*taken, SEARCH, CALL}
+    return [tool.spec for tool in catalog.offered(server) if tool.portable and tool.spec.name not in reserved]
+
+
+def _heading(catalog: Catalog) -> str:
+    return (
+        f"Find tools of the MCP servers ({', '.join(server.name for server in catalog.servers)}) by keywords or by "
+        f"name. Gives their schemas. Call them with `{CALL}`."
+    )
+
+
+def _kept(catalog: Catalog, earlier: Sequence[ToolSpec]) -> Offer | None:
+    """The session's earlier offer, if it was a settled one of the same servers."""
+    for at, spec in enumerate(earlier):
+        if spec.name == SEARCH and spec.description.startswith(_heading(catalog)):
+            return spec.description, earlier[at + 2 :]
+    return None
+
+
+def _chosen(catalog: Catalog, taken: Collection[str]) -> Offer:
+    heading = _heading(catalog) if all(server.listing for server in catalog.servers) else UNSETTLED
+    direct = _direct(catalog, taken)
+    names = {spec.name for spec in direct}
+    about = (_about(catalog, server, names) for server in catalog.servers)
+    return "\n\n".join([heading, *filter(None, about)]), direct
 
 
 def _direct(catalog: Catalog, taken: Collection[str]) -> list[ToolSpec]:

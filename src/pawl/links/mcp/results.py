@@ -2,6 +2,7 @@
 
 import asyncio
 from base64 import b64decode
+from collections.abc import Sequence
 from typing import Any
 from zlib import crc32
 
@@ -27,10 +28,16 @@ async def output_of(result: dict[str, Any]) -> Output:
             texts.append(f"[Attached: {what}]" if attachment else _unattached(what, data))
         else:
             texts.append(" ".join(block[key] for key in ("name", "uri", "description") if key in block))
-    if "structuredContent" in result and not any(texts):  # Where there is text, it says the same.
-        texts.append(msgspec.json.encode(result["structuredContent"]).decode())
+    if "structuredContent" in result:
+        texts += _unsaid(result["structuredContent"], result.get("content", ()))
     text = "\n".join(texts).replace("\0", "\N{SYMBOL FOR NULL}").strip() or "[The result is empty.]"
     return Output(text, attachments=tuple(attachments), failed=bool(result.get("isError")))
+
+
+def _unsaid(structured: Any, blocks: Sequence[dict[str, Any]]) -> list[str]:
+    """The content should repeat the structured result, but may only sum it up. It is then much the shorter."""
+    text, said = msgspec.json.encode(structured).decode(), [block for block in blocks if block.get("text") != ""]
+    return [text] if not said or len(text) > 2 * len(msgspec.json.encode(said)) + 100 else []
 
 
 def _attached(data: str) -> Attachment | None:

@@ -3,8 +3,9 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from pawl.core.errors import ToolFailure
 from pawl.links.child import Child, Launch, LinkError, installed
-from pawl.links.mcp.listing import Address, Listing, Memory
+from pawl.links.mcp.listing import Address, ListedPrompt, Listing, Memory
 
 if TYPE_CHECKING:
     from pawl.links.mcp.connection import Connection
@@ -43,9 +44,11 @@ class Server:
 
     async def call(self, tool: str, arguments: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
         """Sends the call once, whatever happens."""
-        if isinstance(connection := await asyncio.shield(self.reach()), LinkError):
-            raise ToolFailure(f"Not run: the MCP server {self.name} {connection}.")
-        from pawl.links.mcp.connection import LoginNeeded, Refused
+        try:
+            connection = await self._reached()
+        except LinkError as error:
+            raise ToolFailure(f"Not run: the MCP server {self.name} {error}.") from None
+        from pawl.links.mcp.failures import LoginNeeded, Refused
 
         seconds = self.address.timeout or CALL_SECONDS
 
@@ -54,21 +57,32 @@ class Server:
                 silence.reschedule(asyncio.get_running_loop().time() + seconds)
             progress(text)
 
-        connection.calls += 1
-        try:
-            async with asyncio.timeout(seconds) as silence:
-                return await connection.call(tool, arguments, report)
-        except (Refused, LoginNeeded) as error:
-            raise ToolFailure(f"The MCP server {self.name} {error}") from None
-        except (LinkError, TimeoutError) as error:
-            self._drop(connection)
-            raise ToolFailure(
-                f"The MCP server {self.name} {str(error) or f'gave no answer within {seconds:g} s'}. The call was not "
-                "sent again, and its outcome is unknown: check before you repeat it. The next call reconnects."
-            ) from None
-        finally:
-            connection.calls -= 1
-            self._retire(connection)
+        with self._using(connection):
+            try:
+                async with asyncio.timeout(seconds) as silence:
+                    return await connection.call(tool, arguments, report)
+            except (Refused, LoginNeeded) as error:
+                raise ToolFailure(f"The MCP server {self.name} {error}") from None
+            except (LinkError, TimeoutError) as error:
+                self._drop(connection)
+                raise ToolFailure(
+                    f"The MCP server {self.name} {str(error) or f'gave no answer within {seconds:g} s'}. The call was "
+                    "not sent again, and its outcome is unknown: check before you repeat it. The next call reconnects."
+                ) from None
+
+    async def prompts(self) -> tuple[ListedPrompt, ...]:
+        """Raises `LinkError`."""
+        await self._reached()
+        return self.listing.prompts if self.listing else ()
+
+    async def prompt(self, name: str, arguments: dict[str, str]) -> list[dict[str, Any]]:
+        """Raises `LinkError`."""
+        connection, seconds = await self._reached(), self.address.timeout or START_SECONDS
+        with self._using(connection):
+            try:
+                return await asyncio.wait_for(connection.prompt(name, arguments), seconds)
+            except TimeoutError:
+                raise LinkError(f"gave no answer within {seconds:g} s") from None
 
     async def close(self) -> None:
         if self._reaching:
@@ -76,6 +90,20 @@ class Server:
             await asyncio.wait([self._reaching])
         self._drop(self._connection)
         await asyncio.gather(*self._closing)
+
+    async def _reached(self) -> "Connection":
+        if isinstance(outcome := await asyncio.shield(self.reach()), LinkError):
+            raise outcome
+        return outcome
+
+    @contextmanager
+    def _using(self, connection: "Connection") -> Iterator[None]:
+        connection.calls += 1
+        try:
+            yield
+        finally:
+            connection.calls -= 1
+            self._retire(connection)
 
     def _drop(self, connection: "Connection | None") -> None:
         if connection is self._connection:
@@ -97,13 +125,14 @@ class Server:
                 self._drop(connection)
                 connection = self._connection = await self._connect()
             async with asyncio.timeout(seconds):
-                self.listing = await connection.list_tools(self.listing)
+                listing = await connection.listing(self.listing)
         except TimeoutError:
             return self._fail(LinkError(f"gave no answer within {seconds:g} s. If it needs longer, set its `timeout`"))
         except LinkError as error:
             # A command that fails does so quickly, and may be mended before the next run.
             return self._fail(error, remember=not self.address.command)
-        await asyncio.to_thread(self._memory.keep, self.listing)
+        await asyncio.to_thread(self._memory.keep, listing)
+        self.listing = listing
         return connection
 
     def _fail(self, error: LinkError, *, remember: bool = True) -> LinkError:

@@ -16,7 +16,7 @@ from pawl.ports import Context, Intent, Output
 
 SEARCH, CALL = "mcp_search", "mcp_call"
 MAX_SECONDS = 3_600.0  # For a call that keeps reporting progress.
-IN_FULL, BY_NAME = 5, 60
+IN_FULL, BY_NAME = 5, 60  # How many tools a search gives with their schemas, and how many more it names.
 
 
 class McpCall(Struct, frozen=True):
@@ -39,7 +39,9 @@ class Direct:
         tool, text = args.tool, msgspec.json.encode(args.arguments).decode()
         harmless = tool.claims_read_only and self._catalog.vouches(tool.permission)
         needs = (Need(tool.permission),) if harmless else (Need(tool.permission), Need("effect"))
-        title = f"{tool.spec.name * (tool.spec.name != self.spec.name)} {text[:200] * bool(args.arguments)}".strip()
+        title = text[:200] if args.arguments else ""
+        if tool.spec.name != self.spec.name:
+            title = f"{tool.spec.name} {title}".strip()
         return Intent(
             "write",
             title,
@@ -55,6 +57,8 @@ class Direct:
 
 
 class ByName(Direct):
+    """`mcp_call`."""
+
     def __init__(self, catalog: Catalog) -> None:
         properties = {"name": {"type": "string"}, "arguments": {"type": "object", "additionalProperties": True}}
         schema = {"type": "object", "properties": properties, "required": ["name"]}
@@ -75,6 +79,8 @@ class ByName(Direct):
 
 
 class Search:
+    """`mcp_search`."""
+
     def __init__(self, description: str, catalog: Catalog) -> None:
         schema = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
         self.spec, self._catalog = ToolSpec(SEARCH, description, schema), catalog
@@ -96,8 +102,7 @@ class Search:
         ]
         if rest := [tool.spec.name for tool in (found[IN_FULL:] if found else catalog.offered())]:
             more = f" and {len(rest) - BY_NAME} more" if rest[BY_NAME:] else ""
-            lines.append(
-                f"{'Others that match' if found else 'Nothing matches. There are'}: {', '.join(rest[:BY_NAME])}{more}."
-            )
+            lead = "Others that match" if found else "Nothing matches. There are"
+            lines.append(f"{lead}: {', '.join(rest[:BY_NAME])}{more}.")
         lines += (f"The server {s.name} {s.listing.problem}." for s in missing if s.listing and s.listing.problem)
         return Output("\n\n".join(lines) or "The servers have no tool that you may use.")

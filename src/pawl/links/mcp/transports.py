@@ -16,6 +16,7 @@ from mcp_types import jsonrpc_message_adapter
 from pawl.links.child import MAX_MESSAGE, Child
 from pawl.links.mcp.listing import Address
 from pawl.links.mcp.oauth import stored_login
+from pawl.models.urls import is_loopback
 
 Streams = tuple[Any, Any]
 
@@ -63,7 +64,9 @@ async def web(address: Address, refused: Callable[[int], None], *, sse: bool) ->
             refused(response.status_code)
 
     http = httpx2.AsyncClient(
-        headers=address.headers,
+        # HTTP allows no space at a value's end, which is what `Bearer {env:KEY}` leaves if the variable is not set.
+        headers={name: value.strip() for name, value in address.headers.items()},
+        transport=httpx2.AsyncHTTPTransport() if is_loopback(address.url) else None,  # Its own has no proxy.
         auth=stored_login(address) if address.login else None,
         timeout=httpx2.Timeout(30, read=None),  # Each request has a deadline of its own.
         event_hooks={"response": [watch]},

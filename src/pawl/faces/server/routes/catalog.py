@@ -78,7 +78,7 @@ async def agents(visit: Visit) -> list[Json]:
 @route("GET", "/command")
 async def commands(visit: Visit) -> list[Json]:
     """The commands."""
-    return [_command(name, command) for name, command in visit.folder.project.config.command.items()]
+    return [_command(name, command) for name, command in visit.folder.project.commands.items()]
 
 
 @route("GET", "/skill")
