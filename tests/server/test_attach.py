@@ -79,6 +79,7 @@ def test_a_session_goes_on_in_its_own_folder_after_an_interrupt(pawl, serve, tmp
     *_, last = lines = lines_of(pawl(*go_on, "--format", "json").stdout)
     assert [line["type"] for line in lines] == ["step_start", "text", "step_finish", "stop"]
     assert (last["reason"], last["text"], last["tokens"]["input"] > 0) == ("done", "Whole", True)
+    assert "nothing to go on with" in pawl(*go_on).stderr
 
     served.post("/session", directory=tmp_path)  # An idle one is not the latest.
     pawl(*attach, "--dir", str(tmp_path), "-c", "--command", "look", "-f", "package.json", "--", "this")

@@ -19,6 +19,8 @@ from pawl.faces.cli.outbox import Outbox
 from pawl.faces.cli.watching import Display
 from pawl.faces.describe import EXIT_CODES
 
+FINISHED = "The last run had finished, so there is nothing to go on with. Give a prompt."
+
 
 @click.command(params=FOREIGN)
 @run_options
@@ -92,7 +94,7 @@ async def _carry_out(
     elif flags.schema and flags.format != "json":
         outbox.out(f"{stopped.text}\n")
     elif session.transcript.facts.steps == steps:
-        outbox.err("The last run had finished, so there is nothing to go on with. Give a prompt.", "yellow")
+        outbox.err(FINISHED, "yellow")
     return stopped
 
 
@@ -111,7 +113,10 @@ async def _turn(session: AgentSession, command: str | None, prompt: str, files: 
 def _there(ctx: click.Context, flags: Flags, url: str, outbox: Outbox) -> int:
     from pawl.faces.cli.attached import run_attached
 
-    return EXIT_CODES[asyncio.run(run_attached(url, flags, _prompt(ctx, flags, outbox)[0], outbox)).reason]
+    stopped = asyncio.run(run_attached(url, flags, _prompt(ctx, flags, outbox)[0], outbox))
+    if stopped.reason == "done" and not stopped.text:
+        outbox.err(FINISHED, "yellow")
+    return EXIT_CODES[stopped.reason]
 
 
 def _prompt(ctx: click.Context, flags: Flags, outbox: Outbox) -> tuple[str, bool]:
