@@ -10,7 +10,6 @@ import termios
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from gauntlet.__main__ import isolate
 from gauntlet.agents import AGENTS
@@ -22,7 +21,7 @@ FLAGS = {"pawl": [], "opencode": ["--pure"], "pi": ["--model", "local/scripted"]
 # What each shows once its editor and its status line are both up.
 READY = {"pawl": "build ·", "opencode": "scripted", "pi": "scripted", "codex": "scripted"}
 KEYS = "αβγδεζηθικλμνξοπρστυφχψω"  # In no reply, so each one's echo is plain to see.
-STARTS, IDLE, PATIENCE = 5, 3.0, 60
+STARTS, IDLE, PATIENCE = 5, 3.0, 120
 
 
 @contextmanager
@@ -63,13 +62,17 @@ def settle(terminal: Terminal, seconds: float = 1.0) -> None:
         terminal.pump(0.05)
 
 
-def processor_ms(trial: Trial) -> float:
-    total = 0
+def processor_times(trial: Trial) -> dict[int, float]:
+    """Milliseconds by process, with those of its threads that have ended."""
+    times = {}
     for pid in trial.processes():
-        for thread in Path(f"/proc/{pid}/task").glob("*/schedstat"):
-            with suppress(OSError):
-                total += int(thread.read_text().split()[0])
-    return total / 1e6
+        with suppress(OSError):
+            times[pid] = time.clock_gettime(~pid << 3 | 2) * 1000  # The clock that clock_getcpuclockid gives on Linux.
+    return times
+
+
+def processor_ms(trial: Trial, since: dict[int, float]) -> float:
+    return sum(now - since.get(pid, 0) for pid, now in processor_times(trial).items())
 
 
 def read_until(terminal: Terminal, mark: str) -> None:
@@ -86,10 +89,10 @@ def replying(name: str, trial: Trial, reply: list[Action]) -> Iterator[Terminal]
     trial.model.play(iter([[Text("Hello.")], reply]))
     with opened(name, trial) as terminal:
         terminal.see(READY[name])
-        for words in ("Say hello", ENTER, "Go on"):
+        for keys, shown in (("Say hello", "Say hello"), (ENTER, "Hello."), ("Go on", "Go on")):
             settle(terminal)
-            terminal.press(words)
-        terminal.see("Hello.")
+            terminal.press(keys)
+            terminal.see(shown)
         settle(terminal)
         yield terminal
 
@@ -114,15 +117,15 @@ def echoes(name: str, trial: Trial) -> list[float]:
 def long_reply(name: str, trial: Trial, deltas: int) -> tuple[float, float]:
     """Processor milliseconds for the reply, and then for each idle second."""
     with replying(name, trial, [Text("word", repeat=deltas), Text("\n\nΩΩΩ")]) as terminal:
-        before = processor_ms(trial)
+        before = processor_times(trial)
         terminal.press(ENTER)
         read_until(terminal, "Ω")
-        used = processor_ms(trial) - before
+        used = processor_ms(trial, before)
         while terminal.read(1.0) and time.monotonic() < terminal.started + PATIENCE:
             pass
-        before = processor_ms(trial)
+        before = processor_times(trial)
         settle(terminal, IDLE)
-        return used, (processor_ms(trial) - before) / IDLE
+        return used, processor_ms(trial, before) / IDLE
 
 
 def measure(name: str) -> dict[str, str]:

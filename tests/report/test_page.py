@@ -13,9 +13,7 @@ from pawl.testing import calls, says
 
 pytestmark = pytest.mark.clients
 
-HOSTILE = (
-    "</script></style></title><!--\"'><img src=x onerror=alert(1)><script>alert(2)</script>$x$report\u202e\0\x1b"
-)
+HOSTILE = "</script></style></title><!--\"'><img src=x onerror=alert(1)><script>alert(2)</script>$x$report\u202e\0\x1b"
 SHOWN = "<img src=x onerror=alert(1)>"
 
 

@@ -63,6 +63,7 @@ def test_a_document():
     ("source", "shown"),
     [
         ("See __init__.py, **now**", "See __init__.py, now"),
+        ("|a|b|\n|-|-|\n|⚠\ufe0f|x|", "⚠   x"),
         ("![a cat](cat.png)", "a cat (cat.png)"),
         ("|a|b|\n|-|-|\n||`x\\|y`|", "    x|y"),
     ],

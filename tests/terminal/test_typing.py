@@ -65,7 +65,8 @@ def test_history_outlasts_the_process_can_be_searched_and_holds_no_key(pawl, cha
 
 def test_emacs_keys_vi_keys_and_the_editor(pawl, chat, tmp_path):
     editor = tmp_path / "editor"
-    editor.write_text(f'#!/bin/sh\nstty -a > {tmp_path}/modes\nsed s/beta/gamma/ "$1" > "$1.new"; mv "$1.new" "$1"\n')
+    script = f'stty -a > {tmp_path}/modes; text=$(sed s/beta/gamma/ "$1"); echo "${{text:-empty}}" > "$1"'
+    editor.write_text(f"#!/bin/sh\n{script}\n")
     editor.chmod(0o755)
     terminal = chat(env={"EDITOR": str(editor)})
     terminal.press("alpha beta junk", ctrl("w"), f"{ESC}b", "and ", ctrl("a"), "say ")
@@ -74,6 +75,8 @@ def test_emacs_keys_vi_keys_and_the_editor(pawl, chat, tmp_path):
     terminal.holds("say alpha and gamma")
     assert (terminal.raw.count(b"[>5u"), terminal.raw.count(b"[<u")) == (2, 1)  # The editor got classic keys.
     assert {"icanon", "echo"} <= set((tmp_path / "modes").read_text().split())
+    terminal.press(ctrl("c"), "/editor", ENTER)
+    terminal.holds("empty")
 
     terminal.press(ctrl("c"))
     terminal.send("/vi", "Editing with vi keys.")

@@ -168,7 +168,7 @@ class Conversation:
     async def _or_give_back(self, work: Callable[[], Awaitable[Stopped]], text: str) -> Stopped:
         try:
             return await work()
-        except (PawlError, asyncio.CancelledError):  # It never began: there is no model, say.
+        except (PawlError, asyncio.CancelledError):  # There is no model, say, or a template was being filled in.
             self.restore(text)
             raise
 

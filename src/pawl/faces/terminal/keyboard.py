@@ -69,9 +69,9 @@ class Keyboard(Vt100Input):
 def _switched(mode: AbstractContextManager[None], enter: str, leave: str) -> Iterator[None]:
     if is_linux_console():
         enter = leave = ""
-    with mode:
-        write_now(enter)
-        try:
+    write_now(enter)
+    try:
+        with mode:
             yield
-        finally:
-            write_now(leave)
+    finally:
+        write_now(leave)

@@ -34,7 +34,8 @@ def converse(
             if latest or session:
                 talk.show_recent_turns()
             talk.show_notices()
-            await chat.serve(_login_if_needed(talk) + ([prompt.strip()] if prompt.strip() else []))
+            first = [] if _has_model(talk) else ["/login"]
+            await chat.serve([*first, prompt.strip()] if prompt.strip() else first)
         finally:
             resumable = talk.is_open and talk.session.transcript.history
             await talk.close()
@@ -50,8 +51,8 @@ def converse(
     return asyncio.run(main())
 
 
-def _login_if_needed(talk: Conversation) -> list[str]:
-    """The command that sets a model up, where there is none."""
+def _has_model(talk: Conversation) -> bool:
+    """Where there is none, it says why."""
     try:
         talk.session.model  # noqa: B018
     except ConfigError as error:
@@ -61,5 +62,5 @@ def _login_if_needed(talk: Conversation) -> list[str]:
             talk.screen.say(str(error), "warning")
         else:
             talk.screen.say("Welcome. pawl needs a model to work with.", "")
-        return ["/login"]
-    return []
+        return False
+    return True

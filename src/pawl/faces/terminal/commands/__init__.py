@@ -27,10 +27,10 @@ async def run(talk: Conversation, name: str, arguments: str) -> None:
             talk.check_idle()
         if isawaitable(acting := command.act(talk, arguments)):
             await acting
-    elif name in talk.session.project.config.command:
+    elif name in talk.session.project.commands:
         talk.start(lambda: run_command(talk.session, name, arguments), f"/{name} {arguments}".strip())
     else:
-        near = get_close_matches(name, [item.value[1:] for item in matching(talk, "")], n=1)
+        near = get_close_matches(name, [item.value[1:] for item in matching(talk, "")], n=1, cutoff=0.7)
         advice = f"Did you mean /{near[0]}?" if near else "/help lists them."
         raise PawlError(f"There is no command named /{name}. {advice}")
 
@@ -38,7 +38,7 @@ async def run(talk: Conversation, name: str, arguments: str) -> None:
 def matching(talk: Conversation, typed: str) -> list[Item]:
     """The command that is meant exactly, then those that begin so, then those that have it inside."""
     summaries = {name: command.summary for name, command in COMMANDS.items()}
-    for name, custom in talk.session.project.config.command.items():
+    for name, custom in talk.session.project.commands.items():
         summaries.setdefault(name, custom.description)
     meant = _meant(talk, typed)
     names = [name for name in summaries if typed in name or name == meant]
@@ -47,14 +47,16 @@ def matching(talk: Conversation, typed: str) -> list[Item]:
 
 
 def _meant(talk: Conversation, name: str) -> str:
-    return name if name in talk.session.project.config.command else ALIASES.get(name, name)
+    return name if name in talk.session.project.commands else ALIASES.get(name, name)
 
 
 def _help(talk: Conversation, _: str) -> None:
-    usages = {f"/{name}": command.usage for name, command in COMMANDS.items()}
-    guide.show(
-        talk.screen, {f"{item.label} {usages.get(item.label, '')}".strip(): item.hint for item in matching(talk, "")}
-    )
+    usages = {f"/{name}": f"/{name} {command.usage}".strip() for name, command in COMMANDS.items()}
+    guide.show(talk.screen, {usages.get(item.label, item.label): item.hint for item in matching(talk, "")})
+
+
+def _editor(talk: Conversation, _: str) -> None:
+    talk.screen.view.field.open_in_editor()
 
 
 def _exit(talk: Conversation, _: str) -> None:
@@ -80,6 +82,7 @@ COMMANDS = {
     "copy": Command(clipboard.copy, "Copy the last answer"),
     "export": Command(export.save, "Save the session as Markdown, or as .json", "[FILE]"),
     "history": Command(inspecting.history, "Search what you have typed"),
+    "editor": Command(_editor, "Write a message in $EDITOR"),
     "thinking": Command(settings.toggle_thinking, "Show or hide the model's reasoning"),
     "vi": Command(settings.toggle_vi, "Switch between vi and Emacs keys"),
     "login": Command(settings.login, "Add a provider or a local server", "[PROVIDER]", idle=True),

@@ -30,6 +30,9 @@ def table(sources: Sequence[str], width: int) -> list[Line]:
 def _cells(source: str) -> list[str]:
     """A bar after a backslash is part of its cell, even in code, where a backslash would otherwise stay."""
     inside = re.sub(r"^\||(?<!\\)\|$", "", source.strip())
+    inside = inside.replace(
+        "\ufe0f", ""
+    )  # It makes a sign an emoji, which only some terminals then draw twice as wide.
     return [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", inside)]
 
 
