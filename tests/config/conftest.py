@@ -3,8 +3,8 @@ import json
 import pytest
 
 from pawl.app.config import load_config
+from pawl.app.config.editing import grant_trust
 from pawl.app.config.loading import Loading
-from pawl.app.config.trust import grant_trust
 from pawl.core.rules import matches
 
 
@@ -34,7 +34,7 @@ class Place:
         return load_config(self.root / folder, env)
 
     def held(self):
-        return Loading(self.root, {}).held
+        return Loading(self.root, {}).untrusted
 
     def trust(self):
         grant_trust(self.root, self.held())

@@ -7,8 +7,7 @@ import sys
 import jsonschema
 import pytest
 
-from pawl.app.config import store_key
-from pawl.app.config.json_schema import SHIPPED, json_schema
+from pawl.app.config.editing import store_key
 
 
 @pytest.fixture
@@ -29,7 +28,7 @@ def test_config_shows_sources_and_no_key(place, pawl, monkeypatch):
         "headers": {"X-Auth": "dummy-6"},
     }
     user = place.write(place.USER, {"provider": {"p": {"options": {"apiKey": "dummy-7"}}}, "mcp": {"m": server}})
-    project = place.write("opencode.json", {"model": "p/m", "permission": {"bash": "deny"}, "shell": "sh"})
+    project = place.write("opencode.json", {"model": "p/m", "permission": {"bash": "deny"}, "lsp": True})
 
     text, as_json = pawl("config"), pawl("config", "--format", "json")
     assert "dummy" not in text.stdout + text.stderr + as_json.stdout
@@ -65,14 +64,11 @@ def test_loading_plain_json_imports_nothing_slow(place):
     place.write(place.USER, {"model": "a/b"})
     code = "import pathlib, sys, pawl.app.config as c; c.load_config(pathlib.Path(), {}); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], cwd=place.root, text=True).split()
-    assert not {"yaml", "difflib", "hashlib", "chardet", "pawl.app.config.vetting"} & set(modules)
+    assert not {"yaml", "difflib", "hashlib", "chardet", "pawl.app.config.risks"} & set(modules)
 
 
-def test_the_shipped_schema_is_current():
-    assert SHIPPED.read_bytes() == json_schema(), "Run: python -m pawl.app.config.json_schema"
-
-
-def test_the_schema_takes_good_config_and_refuses_bad():
-    validator = jsonschema.Draft202012Validator(json.loads(SHIPPED.read_text()))
+def test_the_schema_takes_good_config_and_refuses_bad(pawl):
+    jsonschema.Draft202012Validator.check_schema(schema := json.loads(pawl("config", "--schema").stdout))
+    validator = jsonschema.validators.validator_for(schema, default=None)(schema)
     assert validator.is_valid({"sandbox": False, "permission": {"bash": {"git *": "allow"}}, "lsp": True})
     assert not validator.is_valid({"permission": {"bash": "maybe"}})

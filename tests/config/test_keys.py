@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pawl.app.config import remove_key, store_key
+from pawl.app.config.editing import remove_key, store_key
 from pawl.core.errors import ConfigError
 
 OURS, THEIRS = "~/.local/share/pawl/auth.json", "~/.local/share/opencode/auth.json"
@@ -39,7 +39,7 @@ def test_the_files_that_hold_keys_are_listed(place):
     key = place.write("~/keys/a", "dummy-key-in-a-file\n")
     place.write("~/prompt.md", "Be brief.")
     place.write(
-        place.USER, {"provider": {"a": {"options": {"apiKey": "{file:~/keys/a}"}}}, "shell": "{file:~/prompt.md}"}
+        place.USER, {"provider": {"a": {"options": {"apiKey": "{file:~/keys/a}"}}}, "username": "{file:~/prompt.md}"}
     )
     literal = {"mcp": {"m": {"headers": {"Authorization": "Bearer dummy-key-written-out"}}}}
     theirs = place.write("~/.config/opencode/opencode.json", literal)

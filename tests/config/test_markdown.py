@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from pawl.app.config import guidance, instructions, nested_instructions, skill_body
+from pawl.app.config import nested_instructions, read_instructions, skill_body
+from pawl.app.config.instructions import MAX_FILE_CHARACTERS
 from pawl.app.config.templates import Attach, Run, expand
 from pawl.core.errors import ConfigError
 
@@ -20,6 +21,12 @@ def test_agents_and_commands_are_named_by_their_paths_or_their_front_matter(plac
     assert (config.agent["Named"].description, config.agent["Named"].prompt) == ("Use when: stuck", "A\n---\nB")
     assert config.agent["old"].mode == "primary"
     assert (config.command["git/log"].template, config.command["git/log"].subtask) == ("Show $1", True)
+
+
+def test_text_that_yaml_refuses_may_go_on_over_indented_lines(place):
+    place.write(".pawl/agents/a.md", "---\ndescription : Use when: stuck\n  Example: a loop\nsteps: 2\n---")
+    agent = place.load().agent["a"]
+    assert (agent.description, agent.steps) == ("Use when: stuck\nExample: a loop", 2)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +79,7 @@ def test_instructions_go_from_the_user_down_to_the_folder(place):
         place.write(name, f"{name}\n")
     place.write("opencode.json", {"instructions": ["docs/*.md", "./AGENTS.md", "missing.md"]})
     config, directory = place.load("app"), place.root / "app"
-    assert instructions(config, directory) == [(place.path(name), name) for name in names]
+    assert read_instructions(config, directory) == [(place.path(name), name) for name in names]
 
     def nested(name):
         return [text for _, text in nested_instructions(config, directory, place.path(name))]
@@ -81,10 +88,16 @@ def test_instructions_go_from_the_user_down_to_the_folder(place):
     assert nested("app/main.py") == nested("app/ui/CLAUDE.md") == nested("~/.claude/a.py") == []
 
 
+def test_a_config_folder_that_a_variable_names_has_the_users_own_instructions(place):
+    place.write("~/.config/opencode/AGENTS.md", "Usual.")
+    path = place.write("~/work/AGENTS.md", "At work.")
+    assert read_instructions(place.load(OPENCODE_CONFIG_DIR="~/work"), place.root) == [(path, "At work.")]
+
+
 def test_long_instructions_are_cut_and_say_where_the_rest_is(place):
     path = place.write("CLAUDE.md", "123456789\n" * 10_000)
-    [(_, text)] = instructions(place.load(), place.root)
-    assert text[guidance.MAX_FILE_CHARACTERS :] == f"\n[Cut for length. The rest is in {path}, from line 6401.]"
+    [(_, text)] = read_instructions(place.load(), place.root)
+    assert text[MAX_FILE_CHARACTERS:] == f"\n[Cut for length. The rest is in {path}, from line 6401.]"
 
 
 @pytest.mark.parametrize(

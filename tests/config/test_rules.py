@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pawl.app.config.ordering import tightened
+from pawl.app.config.rules import tightened
 from pawl.core.errors import ConfigError
 from pawl.core.permissions import Need
 from pawl.core.rules import Rule, matches

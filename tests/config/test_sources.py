@@ -65,6 +65,60 @@ def test_other_spellings(place):
     assert (config.agent["old"].mode, config.snapshot, config.sandbox.kind) == ("primary", False, "off")
 
 
+def test_the_spellings_of_opencodes_next_version(place):
+    local = {"type": "local", "command": ["a"], "disabled": True, "timeout": {"catalog": 9, "execution": 9}}
+    remote = {"type": "remote", "url": "https://example.com", "oauth": {"client_id": "me"}}
+    settings = {
+        "model": {"providerID": "p", "model": "m"},
+        "agents": {"a": {"model": "p/m#high", "request": {"body": {"seed": 1}}}},
+        "commands": {"c": {"template": "Go.", "model": {"providerID": "p", "model": "m", "variant": "low"}}},
+        "skills": ["more", "https://example.com/skills"],
+        "experimental": {"subagent_depth": 2},
+        "mcp": {"servers": {"local": local}, "remote": remote, "timeout": {"catalog": 7, "execution": 7}},
+    }
+    place.write(OPENCODE, settings)
+    place.write("more/s/SKILL.md", "---\nname: s\n---")
+    config = place.load()
+    agent, command, mcp = config.agent["a"], config.command["c"], config.mcp
+    assert (config.model, config.subagent_depth, list(config.skill)) == ("p/m", 2, ["s"])
+    assert (agent.model, agent.variant, agent.options) == ("p/m", "high", {"seed": 1})
+    assert (command.model, command.variant) == ("p/m", "low")
+    assert (list(mcp), mcp["local"].enabled, mcp["local"].timeout) == (["local", "remote"], False, 9)
+    assert (mcp["remote"].oauth.client_id, config.experimental.mcp_timeout) == ("me", 7)
+    assert config.notices == ["Not supported, and ignored: URLs of skills (skills)."]
+
+
+def test_what_only_looks_like_another_spelling_is_kept(place):
+    model = "fireworks/accounts/a/models/m#accounts/a/deployments/d"
+    place.write(OPENCODE, {"model": model, "mcp": {"servers": {"command": ["a"]}, "timeout": {"enabled": False}}})
+    assert (place.load().model, list(place.load().mcp)) == (model, ["servers", "timeout"])
+
+
+def test_a_whole_number_may_have_an_exponent(place):
+    place.write(OPENCODE, '{"provider": {"p": {"models": {"m": {"limit": {"context": 1e6, "output": 8000.0}}}}}}')
+    limit = place.load().model_settings("p/m").limit
+    assert repr((limit.context, limit.output)) == "(1000000, 8000)"
+
+
+UNSUPPORTED = {
+    None: "attachment autoshare autoupdate enterprise keybinds layout logLevel media plugin plugins reference "
+    "references share shell theme tui warming watcher",
+    "compaction": "buffer keep preserve_recent_tokens reserved tail_turns",
+    "experimental": "batch_tool disable_paste_summary openTelemetry policies portable_shell_scanner",
+    "server": "cors hostname mdns mdnsDomain",
+    "skills": "urls",
+    "tool_output": "max_lines",
+}
+
+
+def test_each_of_opencodes_other_keys_is_named_and_not_taken_for_a_typo(place):
+    tables = {section: dict.fromkeys(names.split(), 1) for section, names in UNSUPPORTED.items()}
+    place.write("opencode.json", tables.pop(None) | tables)
+    [notice] = place.load().notices
+    assert notice.startswith("Not supported")
+    assert all(name in notice for names in UNSUPPORTED.values() for name in names.split())
+
+
 def test_switches_in_the_environment(place):
     place.write("opencode.json", {"username": "project"})
     config = place.load(OPENCODE_DISABLE_PROJECT_CONFIG="true", PAWL_DISABLE_AUTOCOMPACT="1", PAWL_CONFIG="gone.json")
@@ -77,12 +131,12 @@ def test_a_variable_or_file_cannot_change_the_json(place):
     place.write("~/key", 'a"b {env:X}\n')
     place.write(
         place.USER,
-        '{// {file:missing}\n"username": "{env:X}", "shell": "{file:~/{env:NAME}}{env:UNSET}", "model": {env:X},'
+        '{// {file:missing}\n"username": "{env:X}", "small_model": "{file:~/{env:NAME}}{env:UNSET}", "model": {env:X},'
         '"server": {"port": {env:PORT}}, "subagent_depth": {env:UNSET},'
         '"permission": {"read": {"{env:NAME}/*": "deny"}}}',
     )
     config = place.load(X=hostile, NAME="key", PORT="80")
-    assert (config.username, config.model, config.shell) == (hostile, hostile, 'a"b {env:X}')
+    assert (config.username, config.model, config.small_model) == (hostile, hostile, 'a"b {env:X}')
     assert (config.sandbox.kind, config.server.port, config.subagent_depth) == ("auto", 80, 1)
     assert config.rules[0].pattern == "key/*"
 
@@ -102,11 +156,11 @@ def test_unsupported_keys_are_named_once_and_typos_get_a_suggestion(place):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{\n"model": "é"\n"shell": "b"}', "line 3: '\"' is unexpected"),
+        ('{\n"model": "é"\n"small_model": "b"}', "line 3: '\"' is unexpected"),
         ('{\n\n"model": “a”}', "line 3: '“' is unexpected"),
         ('{\n"model": "a', "line 2: a quote, bracket or comment is never closed"),
         ("{}\n}", "line 2: there is text after"),
-        ('{\n"shell": "C:\\dir"}', "line 2: a backslash"),
+        ('{\n"small_model": "C:\\dir"}', "line 2: a backslash"),
         ('{"a":' + "[" * 10_000, "nested more than 32"),
         ("[]", "not a JSON object"),
         (bytes(range(256)) * 4, "is not text"),
@@ -119,7 +173,7 @@ def test_unsupported_keys_are_named_once_and_typos_get_a_suggestion(place):
         ({"permissions": {"bash": "deny"}}, "Did you mean `permission`?"),
         ({"sandbox": {"netwrok": False}}, "Did you mean `network`?"),
         ({"command": {"a": {}}}, "`command.a` has no `template`"),
-        ({"shell": "{file:missing}"}, "missing is not a file"),
+        ({"small_model": "{file:missing}"}, "missing is not a file"),
         ({"snapshot": "{env:UNSET}"}, "`snapshot` is wrong"),
     ],
     ids=range(16),

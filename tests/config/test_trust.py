@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pawl.app.config import instructions, nested_instructions, skill_body
+from pawl.app.config import nested_instructions, read_instructions, skill_body
+from pawl.app.config.editing import revoke_trust
 from pawl.app.config.schema import Settings, keys_of
-from pawl.app.config.trust import revoke_trust
 from pawl.core.errors import ConfigError
 
 USER = {
@@ -34,14 +34,13 @@ RISKY = [
     {"lsp": True},
     {"formatter": {}},
     {"hooks": {"Stop": [{"hooks": [{"command": "sh"}]}]}},
-    {"shell": "./sh"},
     {"sandbox": False},
     {"sandbox": {"network": True}},
     {"sandbox": {"writable": ["~"]}},
     {"sandbox": {"env": ["OPENAI_API_KEY"]}},
     {"snapshot": False},
     {"web_search": True},
-    {"server": {"hostname": "0.0.0.0"}},
+    {"server": {"port": 80}},
     {"tools": {"bash": True}},
     {"permission": "allow"},
     {"permission": {"read": {"a*": "ask"}}},
@@ -86,8 +85,7 @@ def test_a_risky_part_changes_nothing_until_it_is_trusted(place, settings):
     assert "pawl trust" in place.load().notices[-1]
     place.trust()
     assert effect() != before
-    inert = {f"Not supported, and ignored: {key} (pawl.json)." for key in ("shell", "server.hostname")}
-    assert set(place.load(SECRET="runs.md").notices) <= inert
+    assert place.load(SECRET="runs.md").notices == []
 
 
 def test_the_cases_above_cover_every_key_that_can_do_harm():
@@ -118,7 +116,7 @@ def test_a_model_waits_with_its_provider(place):
 
 
 def test_trust_holds_for_one_content_in_one_project(place):
-    settings = {"shell": "bash", "provider": {"p": {"api": "{file:url}"}}}
+    settings = {"lsp": True, "provider": {"p": {"api": "{file:url}"}}}
     place.write("url", "https://example.com")
     place.write("opencode.json", settings)
     place.trust()
@@ -127,14 +125,14 @@ def test_trust_holds_for_one_content_in_one_project(place):
 
     place.write("url", "https://example.org")
     assert [(part.key, part.value) for part in place.held()] == [(("provider", "p"), {"api": "https://example.org"})]
-    assert (place.load().shell, place.load().provider) == ("bash", {})
+    assert (place.load().lsp, place.load().provider) == (True, {})
 
     place.write("other/.git", "")
-    place.write("other/opencode.json", {"shell": "bash"})
-    assert place.load("other").shell is None
+    place.write("other/opencode.json", {"lsp": True})
+    assert place.load("other").lsp is False
 
     assert revoke_trust(place.root)
-    assert place.load().shell is None
+    assert place.load().lsp is False
 
 
 @pytest.mark.parametrize("name", ["AGENTS.md", "docs/a.md", ".opencode/agents/a.md", ".agents/skills/a/SKILL.md"])
@@ -142,7 +140,7 @@ def test_trust_holds_for_one_content_in_one_project(place):
 def test_a_link_to_an_outside_or_secret_file_waits(place, name, target):
     def shown():
         config = place.load()
-        return str((config.agent, instructions(config, place.root), [skill_body(config, n) for n in config.skill]))
+        return str((config.agent, read_instructions(config, place.root), [skill_body(config, n) for n in config.skill]))
 
     place.write(place.USER, {"instructions": ["docs/*.md"]})
     place.link(name, place.write(target, "swordfish"))
@@ -152,11 +150,11 @@ def test_a_link_to_an_outside_or_secret_file_waits(place, name, target):
 
 
 def test_a_linked_folder_waits_whole_and_what_it_holds_is_still_the_projects(place):
-    place.link(".opencode", place.write("~/shared/opencode.json", {"shell": "sh"}).parent)
+    place.link(".opencode", place.write("~/shared/opencode.json", {"lsp": True}).parent)
     assert [part.value for part in place.held()] == [str(place.home / "shared")]
     for _ in range(2):
         place.trust()
-    assert [part.key for part in place.held()] == [("shell",)]
+    assert [part.key for part in place.held()] == [("lsp",)]
 
 
 def test_a_link_made_during_the_session_is_not_followed(place):
@@ -166,7 +164,9 @@ def test_a_link_made_during_the_session_is_not_followed(place):
     skill.unlink()
     for name in ("AGENTS.md", "src/AGENTS.md", ".agents/skills/a/SKILL.md"):
         place.link(name, secret)
-    assert instructions(config, place.root) == nested_instructions(config, place.root, place.root / "src/a.py") == []
+    assert (
+        read_instructions(config, place.root) == nested_instructions(config, place.root, place.root / "src/a.py") == []
+    )
     with pytest.raises(ConfigError, match="has become a link"):
         skill_body(config, "a")
 
@@ -174,9 +174,9 @@ def test_a_link_made_during_the_session_is_not_followed(place):
 def test_in_the_home_folder_credentials_are_not_the_projects(place):
     place.write("~/.aws/credentials", "swordfish")
     place.write("~/opencode.json", {"username": "{file:.aws/credentials}"})
-    place.write("~/.opencode/opencode.json", {"shell": "zsh"})
+    place.write("~/.opencode/opencode.json", {"lsp": True})
     config = place.load(place.home)
-    assert (config.username, config.shell) == (None, "zsh")
+    assert (config.username, config.lsp) == (None, True)
 
 
 def test_an_untrusted_project_cannot_have_text_masked(place):
@@ -188,13 +188,16 @@ def test_an_untrusted_project_cannot_have_text_masked(place):
 
 
 NAMES = [*keys_of(Settings), "mode", "options", "models", "steps", "template", "paths", "network", "*", "{env:X}"]
+NAMES += ["servers", "timeout", "disabled", "request", "body"]
 TEXTS = ["", ".", "ask", "a/b", "**a", "\0", "~\0", "{env:", "{env:X}", "{env:X as JSON}", "{file:}", "@\0 !`a`"]
 
 
 @given(st.data())
 def test_any_project_config_loads_or_gets_a_message(place, data):
     value = data.draw(st.sampled_from([*TEXTS, *([text] for text in TEXTS), {}, [], None, True, 1]))
-    start = data.draw(st.sampled_from([(), ("agent", "plan"), ("command", "a"), ("provider", "p"), ("skills",)]))
+    start = data.draw(
+        st.sampled_from([(), ("agent", "plan"), ("command", "a"), ("provider", "p"), ("skills",), ("mcp",)])
+    )
     for name in reversed([*start, *data.draw(st.lists(st.sampled_from(NAMES), min_size=1, max_size=3))]):
         value = {name: value}
     place.write("pawl.json", value)

@@ -4,7 +4,7 @@ import pytest
 
 from gauntlet.script import HttpError
 from pawl.app.config.editing import add_setting
-from pawl.app.config.jsonc import read_json
+from pawl.app.config.files import read_json
 from pawl.core.errors import ConfigError
 
 SERVER = {"type": "local", "command": ["serve", "é"]}

@@ -7,7 +7,7 @@ from click import unstyle
 
 from pawl.app import sessions
 from pawl.app.account import Account
-from pawl.app.config import store_key
+from pawl.app.config.editing import store_key
 from pawl.core import entries as e
 from pawl.core.messages import Prompt, Reply, Result
 from pawl.core.parts import Call, Failure, Usage

@@ -6,7 +6,7 @@ from contextlib import aclosing, asynccontextmanager, closing, suppress
 
 from msgspec.structs import replace
 
-from pawl.app.config import instructions
+from pawl.app.config import read_instructions
 from pawl.app.features import features_for
 from pawl.app.features.head_start import HeadStart
 from pawl.app.folders import output_folder
@@ -112,7 +112,9 @@ class AgentSession(Session):
 
     def _system(self) -> str:
         project = self.project
-        files = (f"Instructions from {path}:\n{text}" for path, text in instructions(project.config, project.directory))
+        files = (
+            f"Instructions from {path}:\n{text}" for path, text in read_instructions(project.config, project.directory)
+        )
         sections = (section for feature in self.features for section in feature.sections())
         return system_prompt(project.directory, project.root, [*files, *sections, self.options.instructions])
 

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from pawl.app.config.files import read_text
-from pawl.app.config.jsonc import parse_json
+from pawl.app.config.files import parse_json, read_text
 from pawl.app.features.base import Feature
 from pawl.core.errors import PawlError
 from pawl.core.messages import Note

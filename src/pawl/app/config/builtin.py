@@ -3,7 +3,7 @@
 An agent's rules come after the user's, so these only deny: an allow here would outrank the user's deny.
 """
 
-from pawl.app.config.tables import Layer
+from pawl.app.config.layers import Layer
 
 _PLAN = """\
 You are planning, and cannot change anything: files are read-only, in the shell too. Read the code that the request \

@@ -1,14 +1,19 @@
-"""Adds to the user's own config file, and leaves each byte that is there as it is."""
+"""Changes pawl's own files of keys, trust and settings. Each is replaced whole, by one process at a time."""
 
 import fcntl
 import json
 import os
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from textwrap import indent
 from typing import Any
 
-from pawl.app.config.jsonc import parse_json, read_json
+from pawl.app.config.credentials import auth_file
+from pawl.app.config.files import parse_json, read_json
+from pawl.app.config.layers import Table
+from pawl.app.config.trust import RiskyPart, trust_file
 from pawl.app.folders import config_folder
 from pawl.core.errors import ConfigError, ToolFailure
 from pawl.workspace.atomic import write_atomically
@@ -17,29 +22,56 @@ from pawl.workspace.text import Document, Splice
 MAX_PLACES = 200
 
 
-def add_setting(section: str, name: str, value: dict[str, Any]) -> Path:
-    """Sets `section.name`, which must be new, and returns the file. Raises `ConfigError`."""
+def store_key(provider: str, key: str) -> None:
+    with updating(auth_file()) as logins:
+        logins[provider] = {"type": "api", "key": key}
+
+
+def remove_key(provider: str) -> bool:
+    """Returns whether pawl had stored one. A key in opencode's file stays there."""
+    with updating(auth_file()) as logins:
+        return logins.pop(provider, None) is not None
+
+
+def grant_trust(root: Path, parts: list[RiskyPart]) -> None:
+    with updating(trust_file()) as projects:
+        projects[str(root)] = sorted({*projects.get(str(root), ()), *(part.digest for part in parts)})
+
+
+def revoke_trust(root: Path) -> bool:
+    """Returns whether anything was trusted."""
+    with updating(trust_file()) as projects:
+        return projects.pop(str(root), None) is not None
+
+
+@contextmanager
+def updating(path: Path, read: Callable[[Path], Table] = read_json) -> Iterator[Table]:
+    """Gives a JSON file's content to change. A new file is for its owner only."""
+    try:
+        with _locked(path.parent):
+            yield (content := read(path))
+            write_atomically(path, json.dumps(content, indent=2).encode(), mode=0o600)
+    except OSError as error:
+        raise ConfigError(f"{path} cannot be written: {error.strerror}. Check the disk and the folder.") from None
+
+
+def add_setting(section: str, name: str, value: Table) -> Path:
+    """Adds `section.name` to the user's config file, whose other bytes stay as they are. Returns the file."""
     path = config_folder() / "pawl.jsonc"
     path = path if path.exists() else path.with_suffix(".json")
     try:
-        path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        lock = os.open(path.parent, os.O_RDONLY)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            data = _with_setting(path, section, name, value)
-            if data:
+        with _locked(path.parent):
+            if data := _with_setting(path, section, name, value):
                 write_atomically(path, data, mode=0o600)
                 return path
-        finally:
-            os.close(lock)
         cause = "it cannot be changed without harm to what it holds"
     except (OSError, ToolFailure) as error:
         cause = getattr(error, "strerror", None) or str(error)
     raise ConfigError(f"{path} is as it was: {cause}. Add this yourself:\n{_member(section, {name: value}, 1)}")
 
 
-def _with_setting(path: Path, section: str, name: str, value: dict[str, Any]) -> bytes | None:
-    """Tries each place that looks right, since it may lie in a comment or a string. The parser says which one is."""
+def _with_setting(path: Path, section: str, name: str, value: Table) -> bytes | None:
+    """Tries each brace that looks right, since one may lie in a comment or a string. The parser says which one is."""
     before = read_json(path)
     siblings = before.get(section, {})
     if not isinstance(siblings, dict):
@@ -47,15 +79,14 @@ def _with_setting(path: Path, section: str, name: str, value: dict[str, Any]) ->
     if name in siblings:
         raise ConfigError(f"{path} has {section}.{name} already. Change it there, or choose another name.")
     if section in before:
-        opening, member, first = rf"""\b{section}["']?\s*:\s*\{{""", _member(name, value, 2), not siblings
+        brace, addition = rf"""\b{section}["']?\s*:\s*\{{""", _member(name, value, 2) + ("," if siblings else "\n  ")
     else:
-        opening, member, first = r"\{", _member(section, {name: value}, 1), not before
-    closing = "\n  " if section in before else "\n"
+        brace, addition = r"\{", _member(section, {name: value}, 1) + ("," if before else "\n")
     document = Document(str(path), path.read_bytes() if path.exists() else b"")
     text = document.text
-    places = [Splice(at.end(), at.end(), f"\n{member}{closing if first else ','}") for at in re.finditer(opening, text)]
-    whole = Splice(len(text), len(text), "\n" * bool(text) + f"{{\n{member}\n}}\n")
-    for splice in (*places[:MAX_PLACES], whole):
+    after_braces = [Splice(found.end(), found.end(), f"\n{addition}") for found in re.finditer(brace, text)]
+    first_object = Splice(len(text), len(text), ("\n" if text else "") + f"{{\n{addition}}}\n")
+    for splice in (*after_braces[:MAX_PLACES], first_object):
         try:
             after = parse_json(text[: splice.start] + splice.new + text[splice.end :], str(path))
         except ConfigError:
@@ -67,3 +98,15 @@ def _with_setting(path: Path, section: str, name: str, value: dict[str, Any]) ->
 
 def _member(name: str, value: Any, depth: int) -> str:
     return indent(f"{json.dumps(name)}: {json.dumps(value, indent=2)}", "  " * depth)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The lock is on the folder, because a file that is replaced would lose it."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    lock = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(lock)

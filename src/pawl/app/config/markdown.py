@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import yaml
 
-from pawl.app.config.files import read_text
+from pawl.app.config.files import MAX_DEPTH, read_text
 from pawl.core.errors import ConfigError
 
-MAX_DEPTH = 32
+_ENTRY = r"(?m)^([\w-]+) *: +(\S.*(?:\n+ +\S.*)*)"  # A key with text after it, and the indented lines that go on.
 
 
 def split_markdown(path: Path) -> tuple[str, str]:
@@ -27,14 +28,12 @@ def read_markdown(path: Path) -> tuple[dict[str, Any], str]:
     front, body = split_markdown(path)
     if not front:
         return {}, body
-    import yaml
-
     front = front.replace("\xa0", " ")  # Copied from a web page, it would turn an indented rule into an unknown key.
     try:
         try:
             fields = _load(front)
         except yaml.YAMLError:
-            fields = _load(re.sub(r"(?m)^([\w-]+): +(\S.*)$(?!\n+ )", _quoted, front))
+            fields = _load(re.sub(_ENTRY, _quoted, front))
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it holds a control character")
         line = mark.line if mark else front.encode().count(b"\n", 0, getattr(error, "position", 0))
@@ -48,8 +47,6 @@ def read_markdown(path: Path) -> tuple[dict[str, Any], str]:
 
 
 def _load(text: str) -> Any:
-    import yaml
-
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     depth = 0
     for event in yaml.parse(text, loader):
@@ -64,12 +61,12 @@ def _load(text: str) -> Any:
         raise yaml.MarkedYAMLError(problem=str(error)) from None
 
 
-def _quoted(line: re.Match[str]) -> str:
+def _quoted(entry: re.Match[str]) -> str:
     """People write `description: Use when: ...` and `hint: [a] [b]`, which mean text, and which YAML refuses."""
-    import yaml
-
     try:
-        _load(line[0])
+        _load(entry[0])
     except yaml.YAMLError:
-        return f"{line[1]}: {msgspec.json.encode(line[2].strip()).decode()}"
-    return line[0]
+        lines = [line.strip() for line in entry[2].split("\n")]
+        text = msgspec.json.encode("\n".join(lines)).decode()
+        return f"{entry[1]}: {text}" + "\n" * (len(lines) - 1)  # The lines below keep their numbers.
+    return entry[0]

@@ -9,18 +9,18 @@ class Notices:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._lines: dict[str, None] = {}
-        self._unsupported: dict[str, str] = {}
+        self._unsupported: dict[str, str] = {}  # The first source of each.
 
     def add(self, line: str) -> None:
         self._lines[line] = None
 
-    def ignored(self, source: str, name: str, near: str = "") -> None:
-        if near:
-            self.add(f"{self._short(source)}: `{name}` is not a setting, and is ignored. Did you mean `{near}`?")
-        else:
-            self._unsupported.setdefault(name, self._short(source))
+    def misspelt(self, source: str, name: str, meant: str) -> None:
+        self.add(f"{self._short(source)}: `{name}` is not a setting, and is ignored. Did you mean `{meant}`?")
 
-    def lines(self, held: list[str]) -> list[str]:
+    def unsupported(self, source: str, name: str) -> None:
+        self._unsupported.setdefault(name, self._short(source))
+
+    def lines(self, untrusted: list[str]) -> list[str]:
         lines = list(self._lines)
         if self._unsupported:
             by_source: dict[str, list[str]] = {}
@@ -28,7 +28,7 @@ class Notices:
                 by_source.setdefault(source, []).append(name)
             named = "; ".join(f"{', '.join(names)} ({source})" for source, names in by_source.items())
             lines.append(f"Not supported, and ignored: {named}.")
-        if names := list(dict.fromkeys(held)):
+        if names := list(dict.fromkeys(untrusted)):
             more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
             lines.append(
                 f"Left out until you trust this project's config: {', '.join(names[:MAX_NAMED])}{more}. "
@@ -38,3 +38,10 @@ class Notices:
 
     def _short(self, source: str) -> str:
         return source.removeprefix(f"{self._root}/")
+
+
+def nearest(name: str, known: list[str]) -> str:
+    """The known name that `name` may be a typo for, or ""."""
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(name[:100].lower(), known, 1, 0.75)), "")

@@ -3,19 +3,21 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from pawl.app.config.files import MAX_BYTES, read_text
+from pawl.app.config.layers import VARIABLE, has_variable
 from pawl.core.errors import ConfigError
 
-_VARIABLE = r"\{env:([^{} ]+)(?: as JSON)?\}"  # The parser adds "as JSON" to one that stood outside quotes.
-_PLACEHOLDER = rf"\{{file:((?:[^{{}}]|\{{env:[^{{}}]+\}})+)\}}|{_VARIABLE}"
+_FILE = r"\{file:((?:[^{}]|\{env:[^{}]+\})+)\}"  # The path may hold variables.
+_PLACEHOLDER = f"{_FILE}|{VARIABLE}"
 
 
-class Filler:
+class Placeholders:
     """Fills in one source's placeholders.
 
     With `confined_to`, it reads only the files that pass that test, and no variable. It leaves the other
@@ -39,19 +41,17 @@ class Filler:
             return value
         text = re.sub(_PLACEHOLDER, lambda found: self._file(found) if found[1] else self._variables(found[0]), value)
         if value.endswith(" as JSON}"):
-            try:
+            with suppress(msgspec.DecodeError, UnicodeError):
                 return msgspec.json.decode(text or "null")
-            except msgspec.DecodeError:
-                pass
         return text
 
     def _variables(self, text: str) -> str:
         if not has_variable(text):
             return text
         if self._confined_to:
-            self.refused += (f"the variable {name}" for name in re.findall(_VARIABLE, text))
+            self.refused += (f"the variable {name}" for name in re.findall(VARIABLE, text))
             return text
-        return re.sub(_VARIABLE, lambda found: self._env.get(found[1], ""), text)
+        return re.sub(VARIABLE, lambda found: self._env.get(found[1], ""), text)
 
     def _file(self, found: re.Match[str]) -> str:
         name = self._variables(found[1])
@@ -67,10 +67,6 @@ class Filler:
         if self._size > MAX_BYTES:
             raise ConfigError(f"{self._source} takes in over {MAX_BYTES // 2**20} MiB of files. Name fewer.")
         return text
-
-
-def has_variable(value: Any) -> bool:
-    return isinstance(value, str) and "{env:" in value and re.search(_VARIABLE, value) is not None
 
 
 def real_path(base: Path, name: str) -> Path:

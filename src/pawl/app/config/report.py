@@ -1,13 +1,14 @@
-"""The config as people are shown it: each value with its source, and no secret."""
+"""What `pawl config` prints: each value with its source and no secret, or the JSON Schema of the settings."""
 
 from typing import Any
 
 import msgspec
 
-from pawl.app.config.guidance import instructions
+from pawl.app.config.credentials import is_secret_name, secrets_in
+from pawl.app.config.instructions import read_instructions
+from pawl.app.config.layers import Key, Table, accumulates, combined, dotted, is_rule, leaves, put
 from pawl.app.config.loading import Loading
-from pawl.app.config.secrets import is_secret_name, secrets_in
-from pawl.app.config.tables import Key, Table, accumulates, combined, dotted, leaves, put
+from pawl.app.config.schema import Settings
 from pawl.core.rules import Rule
 from pawl.core.secrets import Secrets
 
@@ -46,19 +47,23 @@ def report(loading: Loading) -> Report:
         values=[
             (key, _masked(value, key, [*secrets, *filter(None, secrets_in(value, key[-1]))]), sources[key])
             for key, value in leaves(settings)
-            if not _is_rule(key)
+            if not is_rule(key)  # They are shown as a list, because their order is their meaning.
         ],
         rules={agent: own for agent, own in rules.items() if own},
         skills={name: str(skill.location) for name, skill in config.skill.items()},
-        keys={provider: source for provider, (_, source) in loading.logins.items()},
-        instructions=[str(path) for path, _ in instructions(config, loading.directory)],
+        keys={provider: source for provider, (_, source) in loading.stored_keys.items()},
+        instructions=[str(path) for path, _ in read_instructions(config, loading.directory)],
         notices=config.notices,
     )
 
 
-def _is_rule(key: Key) -> bool:
-    """Rules are shown as a list, because their order is their meaning."""
-    return (key[2:3] if key[0] == "agent" else key[:1]) in (("permission",), ("tools",))
+def json_schema() -> Table:
+    schema = msgspec.json.schema(Settings)
+    sections = schema["$defs"]
+    del sections["AgentConfig"]["properties"]["rules"], sections["Rule"]  # No file can set them.
+    settings = sections["Settings"]["properties"]
+    settings["sandbox"] = {"anyOf": [{"type": "boolean"}, settings["sandbox"]]}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
 def _masked(value: Any, key: Key, secrets: list[str]) -> Any:

@@ -1,4 +1,4 @@
-"""The settings, in opencode's schema, and what loading works out from them. Names on disk are opencode's."""
+"""The settings, under opencode's names, and what loading works out from them."""
 
 from functools import cache
 from pathlib import Path
@@ -40,7 +40,7 @@ class Prices(Section, frozen=True):
 
 
 class Cost(Prices, frozen=True):
-    """Dollars for a million tokens."""
+    """Dollars for a million tokens, perhaps with other prices for long requests."""
 
     context_over_200k: Prices | None = None
 
@@ -183,22 +183,16 @@ class SkillsConfig(Section, frozen=True):
 class CompactionConfig(Section, frozen=True):
     auto: bool = True
     prune: bool = False
-    reserved: Count | None = None
-    tail_turns: Count | None = None
-    preserve_recent_tokens: Count | None = None
 
 
 class ToolOutputConfig(Section, frozen=True):
     """How much of one result the model gets."""
 
-    max_lines: Positive = 2000
     max_bytes: Positive = RESULT_BYTES
 
 
 class ServerConfig(Section, frozen=True):
     port: Annotated[int, Meta(ge=0, le=65535)] | None = None
-    hostname: str | None = None
-    cors: list[str] = []
 
 
 class ExperimentalConfig(Section, frozen=True):
@@ -261,7 +255,6 @@ class Settings(Section, frozen=True):
     server: ServerConfig = field(default_factory=ServerConfig)
     experimental: ExperimentalConfig = field(default_factory=ExperimentalConfig)
     sandbox: SandboxConfig = field(default_factory=SandboxConfig)
-    shell: str | None = None
     username: str | None = None
     web_search: bool = False
 
@@ -274,7 +267,7 @@ class Skill(Section, frozen=True):
     location: Path
 
 
-class InstructionSources(Section, frozen=True):
+class InstructionFiles(Section, frozen=True):
     personal: list[Path] = []  # The user's own AGENTS.md, if there is one.
     names: list[str] = []  # What to look for in the project's folders. The first name that is found hides the others.
     listed: list[Path] = []  # What the `instructions` key matches.
@@ -286,12 +279,22 @@ class Config(Settings, frozen=True):
     root: Path = Path()
     rules: list[Rule] = []
     skill: dict[str, Skill] = {}
-    instruction_sources: InstructionSources = field(default_factory=InstructionSources)
+    instruction_files: InstructionFiles = field(default_factory=InstructionFiles)
     keys: dict[str, str] = {}  # By provider, from auth.json.
     secrets: list[str] = []  # Those keys, and every key and token in the settings, for masking.
     key_files: list[Path] = []  # The files that hold secrets, for the sandbox to hide.
     config_paths: list[Path] = []  # Every file and folder that config is read from, whether or not it exists.
     notices: list[str] = []  # They quote the project's text, so a terminal needs them made printable.
+
+    @property
+    def primary_agents(self) -> list[AgentConfig]:
+        """Those that a person can choose."""
+        return [agent for agent in self.agent.values() if agent.mode != "subagent" and not agent.hidden]
+
+    def model_settings(self, name: str) -> ModelConfig:
+        """Of "provider/model". They are empty for a model that the config does not mention."""
+        provider, _, model = name.partition("/")
+        return self.provider.get(provider, ProviderConfig()).models.get(model, ModelConfig())
 
 
 @cache

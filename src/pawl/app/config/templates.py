@@ -6,7 +6,9 @@ import shlex
 from msgspec import Struct
 
 _ARGUMENT = r"\$(ARGUMENTS|[1-9]\d?(?!\d))"
-_PIECE = r"!`([^`]+)`|(?<![\w`])@([^\s`,;()<>\"']*[^\s`,;()<>\"'.:!?*])"
+_WORD = r""""([^"]*)"|'([^']*)'|(\S+)"""
+_RUN = r"!`([^`]+)`"
+_ATTACH = r"(?<![\w`])@([^\s`,;()<>\"']*[^\s`,;()<>\"'.:!?*])"  # Without the punctuation that ends a sentence.
 
 
 class Run(Struct, frozen=True):
@@ -27,7 +29,7 @@ Piece = str | Run | Attach
 def pieces_of(template: str) -> list[Piece]:
     pieces: list[Piece] = []
     end = 0
-    for found in re.finditer(_PIECE, template):
+    for found in re.finditer(f"{_RUN}|{_ATTACH}", template):
         pieces += (template[end : found.start()], Run(found[1]) if found[1] else Attach(found[2]))
         end = found.end()
     return [piece for piece in (*pieces, template[end:]) if piece != ""]
@@ -35,8 +37,11 @@ def pieces_of(template: str) -> list[Piece]:
 
 def words_of(arguments: str, count: int) -> list[str]:
     """Quotes join words. A `count` fixes their number: the last takes the rest, and missing ones are empty."""
-    words = [next(filter(None, word), "") for word in re.findall(r""""([^"]*)"|'([^']*)'|(\S+)""", arguments)]
-    return [*(words + [""] * count)[: count - 1], " ".join(words[count - 1 :])] if count else words
+    words = ["".join(forms) for forms in re.findall(_WORD, arguments)]
+    if count:
+        words += [""] * (count - len(words))
+        words[count - 1 :] = [" ".join(words[count - 1 :])]
+    return words
 
 
 def expand(template: str, arguments: str) -> list[Piece]:

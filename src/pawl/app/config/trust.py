@@ -1,23 +1,21 @@
-"""Keeps the parts of a project's config that need the user's yes out of a run until they have had it."""
+"""Keeps the risky parts of a project's config out of a run until the user has said yes to them."""
 
 import os
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import msgspec
+from msgspec import Struct
 
-from pawl.app.config.files import updating
-from pawl.app.config.jsonc import read_json
-from pawl.app.config.tables import PROGRAMS, Key, Scope, dotted
+from pawl.app.config.files import read_json
+from pawl.app.config.layers import PROGRAMS, Key, Scope, dotted
 from pawl.app.folders import config_folder, data_folder
 from pawl.core.places import HOME_CREDENTIALS, HOME_REGISTRY_SETTINGS, is_secret
 from pawl.realpath import realpath
 
 
-class Part(msgspec.Struct, frozen=True):
-    """A setting, or with no `key` a link, that needs trust. `reason` ends the sentence "It ..."."""
+class RiskyPart(Struct, frozen=True):
+    """A setting, or with no `key` a link. `reason` ends the sentence "It ..."."""
 
     source: str
     key: Key
@@ -35,18 +33,28 @@ class Part(msgspec.Struct, frozen=True):
         return sha256(ascii((self.source, self.key, self.value, self.reason)).encode()).hexdigest()
 
 
-class Gate:
-    """Lets through what the user has trusted in one project, and lists the rest in `held`."""
+class Trust:
+    """Lets through what the user has trusted in one project, and lists the rest in `waiting`."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.held: dict[str, Part] = {}
+        self.waiting: dict[str, RiskyPart] = {}
 
-    def admits(self, part: Part) -> bool:
+    def admits(self, part: RiskyPart) -> bool:
         if (digest := part.digest) in self._trusted:
             return True
-        self.held[digest] = part
+        self.waiting[digest] = part
         return False
+
+    def may_read(self, path: Path, scope: Scope = "project") -> bool:
+        """A project's file may be a link to anything."""
+        if scope != "project" or self.is_ordinary(real := Path(realpath(path))):
+            return True
+        return self.admits(RiskyPart(str(path), (), str(real), "reads an outside or secret file"))
+
+    def scope_of(self, path: Path) -> Scope:
+        """Of a path in the settings. One outside the project was named by the user, or has been trusted already."""
+        return "project" if path.is_relative_to(self.root) else "user"
 
     def is_ordinary(self, real: Path) -> bool:
         """Whether a path without links is the project's own, and no secret."""
@@ -57,17 +65,9 @@ class Gate:
             and not any(real.is_relative_to(place) for place in self._private)
         )
 
-    def opens(self, path: Path) -> bool:
-        """Whether a file that the project offers may be read."""
-        real = Path(realpath(path))
-        return self.is_ordinary(real) or self.admits(Part(str(path), (), str(real), "reads an outside or secret file"))
-
-    def opener(self, scope: Scope) -> Callable[[Path], bool]:
-        return self.opens if scope == "project" else lambda path: True
-
     @cached_property
     def _trusted(self) -> set[str]:
-        return set(read_json(_store()).get(str(self.root), ()))
+        return set(read_json(trust_file()).get(str(self.root), ()))
 
     @cached_property
     def _private(self) -> list[Path]:
@@ -78,16 +78,6 @@ class Gate:
         return [Path(place) for place in places if place.startswith(os.path.join(self.root, ""))]
 
 
-def grant_trust(root: Path, parts: list[Part]) -> None:
-    with updating(_store(), read_json) as projects:
-        projects[str(root)] = sorted({*projects.get(str(root), ()), *(part.digest for part in parts)})
-
-
-def revoke_trust(root: Path) -> bool:
-    """Returns whether anything was trusted."""
-    with updating(_store(), read_json) as projects:
-        return projects.pop(str(root), None) is not None
-
-
-def _store() -> Path:
+def trust_file() -> Path:
+    """By project, the digests of the parts that are trusted."""
     return data_folder() / "trust.json"

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pawl.app.config import Config
-from pawl.app.config.checking import nearest
+from pawl.app.config.notices import nearest
 from pawl.app.features.base import Feature
 from pawl.core.entries import Stopped
 from pawl.core.errors import ConfigError, PromptRefused

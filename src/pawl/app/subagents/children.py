@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from pawl.app.config import AgentConfig, CommandConfig
-from pawl.app.config.ordering import tightened
+from pawl.app.config.rules import tightened
 from pawl.app.features.subagents import Subagents
 from pawl.app.options import Options
 from pawl.app.session import AgentSession, opened

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from pawl.app.config import remove_key
-from pawl.app.config.keys import stored_keys
+from pawl.app.config.credentials import stored_keys
+from pawl.app.config.editing import remove_key
 from pawl.app.config.notices import Notices
 from pawl.app.providers.keys import keys_of
 from pawl.app.providers.table import ALIASES, PROVIDERS

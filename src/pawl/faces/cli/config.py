@@ -7,10 +7,9 @@ from pathlib import Path
 import click
 
 from pawl.app.config.builtin import BUILT_IN
-from pawl.app.config.json_schema import SHIPPED
+from pawl.app.config.layers import dotted
 from pawl.app.config.loading import Loading
-from pawl.app.config.report import Report, report
-from pawl.app.config.tables import dotted
+from pawl.app.config.report import Report, json_schema, report
 from pawl.faces.cli import options
 from pawl.faces.text import one_line, printable
 
@@ -24,9 +23,9 @@ _PROSE = ("prompt", "template", "description")
 def config(directory: Path, form: str, schema: bool) -> None:
     """Show the merged config, and where each value was set. Keys are masked."""
     if schema:
-        click.echo(SHIPPED.read_text(), nl=False)
+        click.echo(json.dumps(json_schema(), indent=2))
         return
-    found = report(Loading(directory.resolve(), os.environ))
+    found = report(Loading(directory, os.environ))
     if form == "json":
         click.echo(json.dumps(found.as_json(), indent=2))
     else:

@@ -3,13 +3,15 @@
 import json
 import os
 import sys
+from itertools import groupby
 from pathlib import Path
 
 import click
 
+from pawl.app.config.editing import grant_trust, revoke_trust
+from pawl.app.config.layers import dotted
 from pawl.app.config.loading import Loading
-from pawl.app.config.tables import dotted
-from pawl.app.config.trust import Part, grant_trust, revoke_trust
+from pawl.app.config.trust import RiskyPart
 from pawl.app.folders import project_root
 from pawl.faces.cli import options
 from pawl.faces.text import printable
@@ -30,30 +32,29 @@ def trust(directory: Path, yes: bool, revoke: bool) -> None:
     if revoke:
         click.echo("Trust is revoked." if revoke_trust(root) else "Nothing in this project was trusted.")
         return
-    if not (held := Loading(directory, os.environ).held):
+    if not (waiting := Loading(directory, os.environ).untrusted):
         click.echo("Nothing in this project's config waits for trust.")
-    while held:  # A trusted link can lead to more config.
-        _show(held, root)
+    while waiting:  # A trusted link can lead to more config.
+        _show(waiting, root)
         if not yes and not sys.stdin.isatty():
             click.echo("Nothing was trusted. Run this in a terminal, or pass --yes.", err=True)
             raise SystemExit(NEEDS_A_PERSON)
         if not yes and not click.confirm("Trust all of this?"):
             raise SystemExit(NEEDS_A_PERSON)
-        grant_trust(root, held)
+        grant_trust(root, waiting)
         click.echo("Trusted. A part that changes will wait again.")
-        held = Loading(directory, os.environ).held
+        waiting = Loading(directory, os.environ).untrusted
 
 
-def _show(parts: list[Part], root: Path) -> None:
-    heading = None
-    for part in parts:
-        if heading != (heading := f"{part.source.removeprefix(f'{root}/')} {part.reason}:"):
-            click.secho(_line(heading), bold=True)
-        # As JSON, text cannot start a line of its own, and pass for another part or push one off the screen.
-        value = json.dumps(part.value, indent=2 if isinstance(part.value, dict) else None, ensure_ascii=False)
-        first, *rest = value.split("\n")
-        for line in (f"{dotted(part.key)} = {first}" if part.key else f"-> {first}", *rest):
-            click.echo(f"  {_line(line)}")
+def _show(parts: list[RiskyPart], root: Path) -> None:
+    for (source, reason), alike in groupby(parts, lambda part: (part.source, part.reason)):
+        click.secho(_line(f"{source.removeprefix(f'{root}/')} {reason}:"), bold=True)
+        for part in alike:
+            # As JSON, text cannot start a line of its own, and pass for another part or push one off the screen.
+            value = json.dumps(part.value, indent=2 if isinstance(part.value, dict) else None, ensure_ascii=False)
+            first, *rest = value.split("\n")
+            for line in (f"{dotted(part.key)} = {first}" if part.key else f"-> {first}", *rest):
+                click.echo(f"  {_line(line)}")
     click.echo()
 
 

@@ -5,9 +5,9 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from pawl.app.config import Config, ProviderConfig, store_key
-from pawl.app.config.editing import add_setting
-from pawl.app.config.keys import auth_file
+from pawl.app.config import Config, ProviderConfig
+from pawl.app.config.credentials import auth_file
+from pawl.app.config.editing import add_setting, store_key
 from pawl.app.providers import resolve_model
 from pawl.app.providers.endpoints import ANY_MODEL, endpoint_for, given_base
 from pawl.app.providers.keys import keys_of, variables_of

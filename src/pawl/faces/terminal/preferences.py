@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import msgspec
 
-from pawl.app.config.files import updating
+from pawl.app.config.editing import updating
 from pawl.app.folders import data_folder
 from pawl.core.errors import ConfigError
 

@@ -7,12 +7,12 @@ from typing import Any, get_args
 
 import msgspec
 
-from pawl.app.config.ordering import Ordering, tightened
-from pawl.app.config.placeholders import Filler, real_path
+from pawl.app.config.layers import Key, Layer, Table, combined, is_rule, leaves, put
+from pawl.app.config.placeholders import Placeholders, real_path
+from pawl.app.config.rules import RuleOrder, tightened
 from pawl.app.config.schema import AgentConfig, Settings
-from pawl.app.config.tables import Key, Layer, Table, combined, leaves, put
 from pawl.app.config.templates import Attach, Run, pieces_of
-from pawl.app.config.trust import Gate, Part
+from pawl.app.config.trust import RiskyPart, Trust
 from pawl.core.permissions import Action
 from pawl.core.rules import Rule
 
@@ -24,48 +24,54 @@ _REASONS = {
     "provider": "decides where your keys and code are sent",
     "mcp": "starts or calls a server",
     "sandbox": "loosens the sandbox",
-    **dict.fromkeys(("hooks", "lsp", "formatter", "shell"), "runs commands"),
+    **dict.fromkeys(("hooks", "lsp", "formatter"), "runs commands"),
 }
-_SPLIT = [(name,) for name in ("provider", "mcp", "hooks", "command", "sandbox", "experimental", "skills")]
+_JUDGED_BY_ENTRY = ("provider", "mcp", "hooks", "command", "sandbox", "experimental", "server", "skills")
 _OVERRIDES = "overrides your own setting, or a safe default"
 
 
-class Vetter:
-    """Judges a project's layers against the `own` ones: the built-in layer, and the user's."""
+class RiskFilter:
+    """Judges a project's layers against the others: pawl's defaults, and the user's own settings.
 
-    def __init__(self, own: list[Layer], project: list[Layer], directory: Path, gate: Gate) -> None:
-        self._ordering, self._directory, self._gate = Ordering(own), directory, gate
+    Each `_reason` method says why a part needs trust, or gives None if it needs none.
+    """
+
+    def __init__(self, layers: list[Layer], directory: Path, trust: Trust) -> None:
+        own = [layer for layer in layers if layer.scope != "project"]
+        self._rules, self._directory, self._trust = RuleOrder(own), directory, trust
         self._user = msgspec.convert(combined(own), Settings)
         # A model whose provider waits for trust could not run, so it waits too.
         self._new_providers = {
             key[-1]
-            for layer in project
+            for layer in layers
+            if layer.scope == "project"
             for key, value in _parts(layer.settings)
             if key[0] == "provider" and not _only_describes(value) and key[-1] not in self._user.provider
         }
 
-    def admitted(self, layer: Layer) -> Layer:
+    def filtered(self, layer: Layer) -> Layer:
         """The layer without the parts that wait for trust."""
         settings: Table = {}
         rules: Table = {}
         for key, value in _parts(layer.settings):
-            # What a file in the project holds is part of what the user sees, and of what they trust.
-            filler = Filler(layer.source, layer.base or self._directory, {}, self._gate.is_ordinary)
-            shown = value
-            if layer.base:
-                filler.fill(dict.fromkeys(key))
-                shown = filler.fill(value)
-            reason: str | None
-            if filler.refused:
-                reason = f"reads {', '.join(dict.fromkeys(filler.refused))}"
-                reason += f", and {_REASONS[key[0]]}" if key[0] in _REASONS else ""
-            else:
-                reason = self._reason(key, shown)
-            if not reason or self._gate.admits(Part(layer.source, key, shown, reason)):
+            risky = self._risk_of(layer, key, value)
+            if risky is None or self._trust.admits(risky):
                 put(settings, key, value)
-            if _is_rule(key, value):
+            if is_rule(key) and value in (True, False, *get_args(Action)):
                 put(rules, key, value)
         return msgspec.structs.replace(layer, settings=settings, written_rules=rules)
+
+    def _risk_of(self, layer: Layer, key: Key, value: Any) -> RiskyPart | None:
+        if layer.base:
+            # What a file in the project holds is part of what the user sees, and of what they trust.
+            placeholders = Placeholders(layer.source, layer.base, {}, confined_to=self._trust.is_ordinary)
+            placeholders.fill(dict.fromkeys(key))
+            value = placeholders.fill(value)
+            if refused := ", ".join(dict.fromkeys(placeholders.refused)):
+                also = f", and {_REASONS[key[0]]}" if key[0] in _REASONS else ""
+                return RiskyPart(layer.source, key, value, f"reads {refused}{also}")
+        reason = self._reason(key, value)
+        return RiskyPart(layer.source, key, value, reason) if reason else None
 
     def _reason(self, key: Key, value: Any) -> str | None:
         user = self._user
@@ -130,7 +136,7 @@ class Vetter:
     def _rule_reason(self, key: Key, value: Any, agent: str | None) -> str | None:
         if key[0] == "tools":
             return "loosens a rule" if value else None
-        return None if tightened(Rule(key[1], key[2], value), self._ordering.binding(agent)) else "loosens a rule"
+        return None if tightened(Rule(key[1], key[2], value), self._rules.binding(agent)) else "loosens a rule"
 
     def _command_reason(self, command: Table) -> str | None:
         for piece in pieces_of(command["template"]):
@@ -143,7 +149,7 @@ class Vetter:
     def _may_attach(self, path: str) -> bool:
         if "$" in path:  # An argument alone is the user's choice. Joined to other text, it could lead anywhere.
             return path == "$ARGUMENTS" or (path[0] == "$" and path[1:].isdigit())
-        return all(self._gate.is_ordinary(real_path(base, path)) for base in (self._directory, self._gate.root))
+        return all(self._trust.is_ordinary(real_path(base, path)) for base in (self._directory, self._trust.root))
 
     def _model_reason(self, model: str | None) -> str | None:
         if model is None:
@@ -161,17 +167,14 @@ class Vetter:
 
     def _is_restricted(self, name: str) -> bool:
         agent = self._user.agent.get(name, AgentConfig())
-        has_rules = any(rule.action != "allow" for rule in self._ordering.own(name))
+        has_rules = any(rule.action != "allow" for rule in self._rules.own(name))
         return has_rules or agent.read_only or agent.disable or agent.steps is not None
 
 
 def _parts(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
-    """Splits settings into the parts that are trusted, or held, whole."""
-    in_agent = key[:1] == ("agent",)
-    inner = key[2:] if in_agent else key
-    is_rules = inner[:1] == ("permission",) and len(inner) < 3
-    if isinstance(value, dict) and (is_rules or inner in ((), ("tools",), ("options",)) or key in _SPLIT):
-        if in_agent and len(key) == 2 and not value:  # An agent needs nothing but a name.
+    """Splits settings into the parts that are each trusted, or left out, whole."""
+    if isinstance(value, dict) and _is_judged_by_entry(key):
+        if len(key) == 2 and key[0] == "agent" and not value:  # An agent needs nothing but a name.
             yield key, value
         for name, item in value.items():
             yield from _parts(item, (*key, name))
@@ -181,9 +184,11 @@ def _parts(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
         yield key, value
 
 
-def _is_rule(key: Key, value: Any) -> bool:
-    inner = key[2:] if key[0] == "agent" else key
-    return inner[:1] in (("permission",), ("tools",)) and value in (True, False, *get_args(Action))
+def _is_judged_by_entry(key: Key) -> bool:
+    match key[2:] if key[:1] == ("agent",) else key:  # An agent's settings are split as the whole file's are.
+        case () | ("options" | "tools" | "permission",) | ("permission", _):
+            return True
+    return len(key) == 1 and key[0] in _JUDGED_BY_ENTRY
 
 
 def _only_describes(provider: Any) -> bool:

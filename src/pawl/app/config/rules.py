@@ -9,33 +9,34 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from pawl.app.config.tables import Layer, Scope, Table
+from pawl.app.config.layers import Layer, Scope, Table
 from pawl.core.permissions import Action
 from pawl.core.rules import Rule, matches, rules_from
 
 _EDITS = ("write", "edit", "patch", "multiedit", "apply_patch")
 
 
-class Ordering:
+class RuleOrder:
     """Throughout, `agent` is a name for that agent's own rules, or None for those that are everyone's."""
 
     def __init__(self, layers: list[Layer]) -> None:
         self._written: dict[str | None, list[tuple[Scope, Rule]]] = {}
         for layer in sorted(layers, key=lambda layer: get_args(Scope).index(layer.scope)):
-            written = _tables(layer.written_rules)
-            for agent, table in _tables(layer.settings).items():
-                rules = _with_waivers(_flattened(table, layer.source), written.get(agent, {}), layer.source)
+            written = _by_agent(layer.written_rules)
+            for agent, table in _by_agent(layer.settings).items():
+                rules = _with_waivers(_flattened(table, layer.source), _flattened(written.get(agent, {}), layer.source))
                 self._written.setdefault(agent, []).extend((layer.scope, rule) for rule in rules)
 
-    def rules(self, agent: str | None) -> list[Rule]:
-        rules, binding = [], self.binding(agent)
+    def in_effect(self, agent: str | None) -> list[Rule]:
+        rules, users = [], self.binding(agent)
         for scope, rule in self._written.get(agent, ()):
             if scope != "project":
                 rules.append(rule)
             elif agent is None and (rule.permission, rule.pattern, rule.action) == ("*", "*", "allow"):
-                rules += (rule, *(named for named in binding if named.permission != "*"))  # It is only a default.
+                # This only sets a default, so what the user has said of named permissions is said again.
+                rules += (rule, *(named for named in users if named.permission != "*"))
             else:
-                rules += tightened(rule, binding) or [rule]
+                rules += tightened(rule, users) or [rule]
         return rules
 
     def own(self, agent: str | None) -> list[Rule]:
@@ -43,7 +44,7 @@ class Ordering:
         return [rule for scope, rule in self._written.get(agent, ()) if scope != "project"]
 
     def binding(self, agent: str | None) -> list[Rule]:
-        """The rules that a project's rule for `agent` could outrank."""
+        """The user's rules that bind `agent`, and that a project's rule for it could outrank."""
         return self.own(None) + ([] if agent is None else self.own(agent))
 
 
@@ -64,9 +65,8 @@ def tightened(rule: Rule, earlier: list[Rule]) -> list[Rule] | None:
     return [rule, *(replace(r, action="ask", source=rule.source) if r.action == "allow" else r for r in again)]
 
 
-def _with_waivers(admitted: list[Rule], table: Table, source: str) -> list[Rule]:
-    """A project may make exceptions to its own limits at once: the user's rules and the defaults then decide."""
-    written = _flattened(table, source)
+def _with_waivers(admitted: list[Rule], written: list[Rule]) -> list[Rule]:
+    """Keeps an untrusted `allow` as an exception to the project's own limits. The user's rules then decide."""
     if not set(admitted) <= set(written):  # The layer is not a project's, or a rule has a placeholder.
         return admitted
     rules: list[Rule] = []
@@ -78,7 +78,7 @@ def _with_waivers(admitted: list[Rule], table: Table, source: str) -> list[Rule]
     return rules
 
 
-def _tables(settings: Table) -> dict[str | None, Table]:
+def _by_agent(settings: Table) -> dict[str | None, Table]:
     return {None: settings, **settings.get("agent", {})}
 
 

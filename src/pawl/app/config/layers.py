@@ -1,5 +1,6 @@
-"""Settings as plain nested dicts, and the layers that they come in."""
+"""A layer is what one file or variable sets, as plain nested dicts. Later layers are merged over earlier ones."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -7,25 +8,26 @@ from typing import Any, Literal
 from msgspec import Struct
 
 PROGRAMS = ("opencode", "pawl")  # Whose files and variables are read. The later wins.
+VARIABLE = r"\{env:([^{} ]+)(?: as JSON)?\}"  # `parse_json` adds "as JSON" to one that stood outside quotes.
 
 Table = dict[str, Any]
-Key = tuple[str, ...]
+Key = tuple[str, ...]  # The way to a value, such as ("agent", "plan", "steps").
 Scope = Literal["built in", "user", "project", "override"]
 
 
 class Layer(Struct, frozen=True):
-    """What one source sets. Its `{file:}` paths start from `base`; a source without one has no placeholders."""
-
-    source: str
+    source: str  # The file or variable, for messages.
     scope: Scope
     settings: Table
-    base: Path | None = None
-    written_rules: Table = {}  # Of a project: all that it sets under `permission` and `tools`, trusted or not.
+    base: Path | None = None  # Set while there are placeholders to fill in: where their paths start from.
+    written_rules: Table = {}  # A project's `permission` and `tools` as written, with those that are not trusted.
 
 
-def accumulates(key: Key) -> bool:
-    """Whether a later list adds to an earlier one. Other lists replace it."""
-    return key == ("instructions",) or key[:1] == ("hooks",)
+def combined(layers: list[Layer]) -> Table:
+    settings: Table = {}
+    for layer in layers:
+        settings = merged(settings, layer.settings)
+    return settings
 
 
 def merged(earlier: Any, later: Any, key: Key = ()) -> Any:
@@ -36,11 +38,9 @@ def merged(earlier: Any, later: Any, key: Key = ()) -> Any:
     return later
 
 
-def combined(layers: list[Layer]) -> Table:
-    settings: Table = {}
-    for layer in layers:
-        settings = merged(settings, layer.settings)
-    return settings
+def accumulates(key: Key) -> bool:
+    """Whether a later list adds to an earlier one. Other lists replace it."""
+    return key == ("instructions",) or key[:1] == ("hooks",)
 
 
 def leaves(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
@@ -61,3 +61,13 @@ def put(settings: Table, key: Key, value: Any) -> None:
 
 def dotted(key: Key) -> str:
     return ".".join(name if name.lstrip("$").replace("-", "_").isidentifier() else f'"{name}"' for name in key)
+
+
+def is_rule(key: Key) -> bool:
+    """Whether the key lies under `permission` or `tools`, an agent's or everyone's."""
+    inner = key[2:] if key[0] == "agent" else key
+    return inner[:1] in (("permission",), ("tools",))
+
+
+def has_variable(value: Any) -> bool:
+    return isinstance(value, str) and "{env:" in value and re.search(VARIABLE, value) is not None
