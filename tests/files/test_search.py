@@ -49,7 +49,7 @@ SELECTIONS = [
     ("src/*.{py,ts}", None, "src/c.py src/d.ts"),
     ("{src,.hidden}/[a-c].p?", None, ".hidden/b.py src/c.py"),
     ("src/[id]/*", None, "src/[id]/f.ts"),
-    ("**/deep/**", None, "src/deep/e.py"),
+    ("**/**/deep/**", None, "src/deep/e.py"),
     ("*", "src", "src/[id]/f.ts src/c.py src/d.ts src/deep/e.py"),
     ("!*.py", "src", "src/[id]/f.ts src/d.ts"),
     ("*.py", "linked", "linked/c.py linked/deep/e.py"),
@@ -113,7 +113,13 @@ async def test_patterns(project):
     assert "The search failed" in await project.refusal(project.grep("Alpha("))
     assert "one line" in await project.refusal(project.grep("a\nb"))
     assert "not valid" in await project.refusal(project.glob("[z-a]"))
+    assert "not valid" in await project.refusal(project.glob("a\0"))
     assert "alternatives" in await project.refusal(project.glob("{a,b}" * 30))
+
+
+async def test_a_match_in_a_file_of_wide_characters_is_shown(project):
+    project.put("wide", "a = 1\nb 项目配置\n".encode("utf-16"))
+    assert (await project.grep("a|b", path="wide")).startswith("wide\n1|a = 1")
 
 
 async def test_odd_names_stay_names(project):

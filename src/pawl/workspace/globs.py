@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from pawl.core.errors import ToolFailure
 from pawl.workspace.paths import locate
@@ -19,10 +19,11 @@ class Glob:
     """
 
     def __init__(self, pattern: str, folder: str) -> None:
+        if "\0" in pattern:
+            raise ToolFailure("The glob pattern is not valid: it has a NUL in it.")
         self._negated = pattern.startswith("!")
         choices = [_segments(choice) for choice in _expand(os.path.expanduser(pattern.removeprefix("!")))]
-        levels = zip(*(takewhile(_is_literal, choice[:-1]) for choice in choices), strict=False)
-        shared = [] if self._negated else [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
+        shared = [] if self._negated else _shared_folders(choices)
         self.base = locate("/".join([*shared, ""]) or ".", folder)
         self._choices = [choice[len(shared) :] for choice in choices]
 
@@ -77,14 +78,21 @@ def _segments(pattern: str) -> list[str]:
     return [segment for segment in segments if segment != "."] or ["**"]
 
 
+def _shared_folders(choices: list[list[str]]) -> list[str]:
+    """The folders that every choice begins with, up to the first wildcard."""
+    levels = zip(*(takewhile(_is_literal, choice[:-1]) for choice in choices), strict=False)
+    return [level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)]
+
+
 def _is_literal(segment: str) -> bool:
     return not any(sign in segment for sign in "*?[\\")
 
 
 def _expression(segments: list[str]) -> str:
     *folders, name = segments
+    folders = [folder for earlier, folder in pairwise(["", *folders]) if not earlier == folder == "**"]  # One will do.
     path = "".join("(?:.*/)?" if folder == "**" else _name_expression(folder) + "/" for folder in folders)
-    return re.sub(r"(\(\?:\.\*/\)\?)+", r"\1", path) + (".+" if name == "**" else _name_expression(name))
+    return path + (".+" if name == "**" else _name_expression(name))
 
 
 def _name_expression(name: str) -> str:

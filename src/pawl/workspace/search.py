@@ -14,7 +14,7 @@ from pawl.core.errors import ToolFailure
 from pawl.core.places import SECRET_NAMES, within
 from pawl.workspace import paths
 from pawl.workspace.globs import ANY_NAME, Glob
-from pawl.workspace.text import encodable, encoding_of
+from pawl.workspace.text import encoding_of
 
 T = TypeVar("T")
 PAGE = 100
@@ -200,8 +200,8 @@ def _suspects(searched: list[str]) -> list[str]:
 def _around(line: bytes, at: int) -> tuple[str, int]:
     """A line's text, or its part around the byte `at` with the column at which that begins."""
     encoding = encoding_of(line)
-    text = line.decode(encoding, "surrogateescape").removeprefix("\ufeff")
+    text = line.decode(encoding, "replace").removeprefix("\ufeff")
     if len(text) <= _WIDTH:
-        return encodable(text), 0
-    start = max(len(line[:at].decode(encoding, "surrogateescape")) - _BEFORE, 0)
-    return encodable(text[start : start + _WIDTH]), start + 1
+        return text, 0
+    start = max(len(line[:at].decode(encoding, "replace")) - _BEFORE, 0)
+    return text[start : start + _WIDTH], start + 1
