@@ -16,6 +16,7 @@ from pawl.snapshots.states import parse, runs
 from pawl.snapshots.store import Store
 
 PRUNED = "The snapshots of this change have been pruned.\n"
+_BINARY = "binary"  # The body of a patch that has no lines to show.
 
 
 def diff(store: Store, root: str, changes: Sequence[FileChange], mask: Callable[[str], str]) -> list[FileDiff]:
@@ -75,7 +76,7 @@ def _bodies(store: Store, steps: list[FileChange]) -> dict[int, str]:
         output = git.run(*command, configured=False, success=(0, 1)).decode(errors="backslashreplace")
     for section in f"\n{output}".removesuffix("\n").split("\ndiff --git a/a/")[1:]:
         _, at, hunks = section.partition("\n@@")
-        bodies[int(section[: section.index(" ")])] = f"@@{hunks}\n" if at else "Binary"
+        bodies[int(section[: section.index(" ")])] = f"@@{hunks}\n" if at else _BINARY
     return bodies
 
 
@@ -89,7 +90,7 @@ def _patch(step: FileChange, body: str) -> str:
         head, b = f"{head}deleted file mode {old_mode:o}\n", os.devnull
     elif old_mode != new_mode:
         head += f"old mode {old_mode:o}\nnew mode {new_mode:o}\n"
-    if body == "Binary":
+    if body == _BINARY:
         return f"{head}Binary files {a} and {b} differ\n"
     if not body.startswith("@@"):
         return head + body

@@ -36,7 +36,7 @@ class ProjectSnapshots:
         return await files.mark(self._store, paths)
 
     async def changes(self, key: str, mark: str) -> Changed:
-        if not mark.startswith("{"):
+        if not mark.startswith("{"):  # The mark of named files is a JSON object.
             return await self._shared().changes(key, mark)
         from pawl.snapshots import files
 

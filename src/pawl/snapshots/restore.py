@@ -86,6 +86,7 @@ def _applicable(chain: list[FileChange], state: str | None) -> FileChange | None
 
 
 def _unseal(store: Store, move: Move) -> None:
+    """Opens a read-only folder to its owner, until `_seal` gives it its mode."""
     if move.found and S_ISDIR(move.found.mode) and ~move.found.mode & S_IRWXU:
         _check(move.path, move.found)
         os.chmod(move.path, S_IMODE(move.found.mode) | S_IRWXU)
@@ -154,6 +155,7 @@ def _content(store: Store, move: Move) -> bytes:
 
 
 def _check(path: bytes, expected: Seen | None) -> None:
+    """Leaves a path that has changed since the restore began."""
     if not is_direct(path):
         raise Left(LINKED)
     # Not the mode, which `_unseal` changes, nor the ctime, which moves when another name of the file is replaced.

@@ -21,6 +21,7 @@ from pawl.workspace.text import BLOCK, Document, Splice, unix
 
 MAX_EDIT_BYTES = 200_000_000
 INLINE_BYTES = 1 << 16  # Work on less than this takes about as long as handing it to a thread.
+INLINE_FILES = 4  # Each one waits for the disk.
 
 
 class Change(Struct, frozen=True):
@@ -118,7 +119,8 @@ class Files:
         A thread only ever drafts. The changes land here, with no `await` before, so a cancelled call changes nothing.
         """
         stamps = [_stamp(path) for path in touched]
-        if size + sum(stamp[0] for stamp in stamps if stamp) <= INLINE_BYTES and len(touched) <= 4:
+        size += sum(stamp[0] for stamp in stamps if stamp)
+        if size <= INLINE_BYTES and len(touched) <= INLINE_FILES:
             batch = _Batch(self, plan)
         else:
             batch = await _in_thread(self, plan)
@@ -134,6 +136,7 @@ class Files:
         return batch.changes
 
     def knows(self, path: str, data: bytes | None) -> bool:
+        """Whether this is the version of the file that the model last saw."""
         return data is not None and self._seen.get(realpath(path)) == _version(path, data[:BLOCK])
 
 
