@@ -9,6 +9,8 @@ from pawl.core.entries import Changed, FileChange
 from pawl.snapshots import ProjectSnapshots, repository, watcher
 
 IDENTITY = {f"GIT_{who}_{what}": "a@example.com" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+# After a commit, newer Git starts a process that works on in `.git` behind the test's back.
+QUIET = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "maintenance.auto", "GIT_CONFIG_VALUE_0": "false"}
 
 
 class Project:
@@ -19,7 +21,8 @@ class Project:
         self.snapshots = ProjectSnapshots(root, store)
 
     def user(self, command):
-        done = subprocess.run(["bash", "-ec", command], cwd=self.root, env=os.environ | IDENTITY, capture_output=True)
+        env = os.environ | IDENTITY | QUIET
+        done = subprocess.run(["bash", "-ec", command], cwd=self.root, env=env, capture_output=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.decode()
 
