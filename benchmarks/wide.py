@@ -10,6 +10,7 @@ import ssl
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from statistics import median
@@ -135,13 +136,17 @@ def big_repository(options):
             t.commit()
             t.git("gc", "-q")
         time.sleep(1)  # Git reads again each file that is as new as its index.
-        yield "files", t.git("ls-files").count("\n")
+        paths = t.git("ls-files").splitlines()
+        yield "files", len(paths)
         yield "git status, ms", timed(["git", "status", "--short"], cwd=t.repo)
         speed.warm_up(t)
+        rare = "kmalloc_4242\\b"
+        ((folder, _),) = Counter(path.partition("/")[0] for path in paths).most_common(1)
         searches = {
-            "grep, a rare word": (Call("grep", {"pattern": "kmalloc_4242\\b"}), ["kmalloc_4242\\b"]),
-            "grep, a common word": (Call("grep", {"pattern": "static int"}), ["static int"]),
-            "glob": (Call("glob", {"pattern": "*.h"}), ["--files", "-g", "*.h"]),
+            "grep, a rare word": (Call("grep", {"pattern": rare}), [rare, "."]),
+            "grep, a common word": (Call("grep", {"pattern": "static int"}), ["static int", "."]),
+            "grep, in the largest folder": (Call("grep", {"pattern": rare, "path": folder}), [rare, folder]),
+            "glob": (Call("glob", {"pattern": "*.h"}), ["--files", "-g", "*.h", "."]),
         }
         for name, (call, words) in searches.items():
             gaps = []
@@ -150,7 +155,7 @@ def big_repository(options):
                 run = t.finish()
                 gaps += speed.gaps_ms(t)
             yield f"{name}, ms", median(gaps)
-            yield f"{name}, bare rg, ms", timed(["sh", "-c", 'rg "$@" .; true', "rg", *words], 5, cwd=t.repo)
+            yield f"{name}, bare rg, ms", timed(["sh", "-c", 'rg "$@"; true', "rg", *words], 5, cwd=t.repo)
         yield "to the first request, ms", 1000 * (t.model.turns[0].received - run.started)
         t.model.play([shell(f"echo {n} > out{n}.txt")] for n in range(20))
         run = t.finish(limit=200)
