@@ -102,7 +102,7 @@ class Tool(Protocol):
 
 
 class Policy(Protocol):
-    def judge(self, needs: Sequence[Need]) -> Ruling:
+    async def decide(self, needs: Sequence[Need]) -> Ruling:
         """Called just before a call starts. A loop is `Need("doom_loop", TOOL)`."""
 
     def remember(self, ruling: Ruling) -> None:

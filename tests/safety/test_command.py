@@ -123,6 +123,7 @@ def test_explain_names_the_rule_and_its_file(trial):
     assert lines[0].startswith("deny")
     assert '"rm *": deny' in lines[0]
     assert ".config/pawl/pawl.json" in lines[0]
+    assert "the strictest wins" in lines[2] and lines[3].split()[0] == "deny"
     assert any(line.split()[:3] == ["ask", "`git", "push`"] for line in lines)
     assert "\x1b" not in "".join(lines)
 

@@ -116,9 +116,27 @@ def test_git_cannot_be_given_hooks_through_files_that_did_not_exist(pawl, run):
 
 
 @only_bubblewrap
-def test_the_model_hears_what_git_and_kill_could_not_do(run):
-    renamed, killed = run("git branch -m other", "kill -0 99999")
-    assert "changed no branch's upstream" in renamed and "only what your commands started" in killed
+def test_the_model_hears_what_kill_could_not_do(run):
+    assert "only what your commands started" in run("kill -0 99999")[0]
+
+
+@only_bubblewrap
+def test_everyday_changes_to_gits_config_ask_and_then_work(pawl, run, home):
+    def git(*args):
+        return subprocess.run(["git", *args], cwd=pawl.project, capture_output=True, text=True).stdout
+
+    git("init", "--bare", "../remote.git")
+    steps = ("git remote add origin ../remote.git", "git push -u origin HEAD:first", "git switch -c a origin/first")
+    *_, switched = run(*steps, flags=["--auto"])
+    assert "recorded no upstream" in switched and "git branch -u" in switched
+    assert git("config", "--get-regexp", "merge").split()[1::2] == ["refs/heads/first"]
+
+    rules = {"bash": {"git branch -u *": "allow"}}
+    plant = python('os.system("git config core.fsmonitor x")')
+    tracked, asked, tried = run("git branch -u origin/first", "git config core.fsmonitor x", plant, permission=rules)
+    assert "Exit code 0" in tracked and git("config", "branch.a.remote") == "origin\n"
+    assert "changes Git's config" in asked and "no setting was changed" in tried
+    assert not git("config", "core.fsmonitor")
 
 
 def test_pawls_own_git_calls_run_nothing_of_the_repositorys(pawl, run, home):

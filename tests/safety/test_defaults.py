@@ -22,6 +22,9 @@ rm -f innocent.txt away .git/index.lock
 git add -A && git commit -m "Explain git push; and rm -rf .git"
 git clean -fd src; git clean -ndx; git clean -fdx dist
 git push --dry-run; git stash push -m wip; git config --get user.name; git config user.name; git remote -v
+git config --type bool core.bare; git config get user.name; git switch -c x origin/x; git branch -m main
+sed -i '' '/x/d' README.md; sed -i.before /x/d README.md; rg --color never /api/ src; grep --after-context 2 /api/ a
+xxd -c 8 /etc/os-release; perl -Mstrict -ne print /etc/os-release
 git rm --cached .env; git check-ignore .env; echo .env >> .gitignore; ls -la .env; test -f .env
 cp .env.example .env.new; cat .env.example
 grep -rn ".env" src; rg --files; sed -n '/.env/p' README.md; sed -i 's/a/b/' src/app.py
@@ -52,7 +55,10 @@ ASKED = [
             "git -C src --no-pager push -f origin main",
             "git commit -m x && timeout 60 /usr/bin/git push",
             "git -c alias.up=push up",
+            "git push --dry-run --no-dry-run",
             "npm --prefix src publish",
+            "npm --tag beta publish",
+            "pnpm -w publish",
             "cargo +nightly publish",
             "uv run python -m twine upload dist/*",
             "docker buildx build --push .",
@@ -87,6 +93,8 @@ ASKED = [
             "echo A=1 > .env",
             "rm .env",
             "git clean -fdx",
+            "git clean -nfdx --no-dry-run",
+            "ls -ld ~/.ssh",
             "ls ~/.ssh",
             'cat "$HOME/.cargo/credentials.toml"',
         )
@@ -99,7 +107,11 @@ ASKED = [
             "sed -i s/a/b/ .git/config",
             "cd src && git config core.hooksPath /tmp",
             "git config --global user.name x",
+            "git config core.pager '--get; x'",
+            "git config set --global core.pager x",
             "git remote set-url origin x",
+            "git branch -u origin/main",
+            "git branch --set-upstream-to=origin/main main",
             "tee src/pawl.json",
             "mkdir .pawl",
             "touch ~/.config/pawl/pawl.json .husky/pre-push",
@@ -125,6 +137,10 @@ ASKED = [
     *[
         (command, "outside the project", True)
         for command in ("echo x > ~/new", "touch away/new", "cp README.md /etc", "rm /dev/null")
+    ],
+    *[
+        (command, "outside the project", True)
+        for command in ("touch -m ~/new", "base64 -i README.md -o ~/new", "find -E ~/notes -delete")
     ],
     *[
         (command, "outside the project", False)

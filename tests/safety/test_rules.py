@@ -159,6 +159,27 @@ def test_always_keeps_what_says_which_command_it_is(scene, command, always):
     assert scene.bash(command, {"bash": {"*": "ask", always: "allow"}}).action == "allow"
 
 
+@pytest.mark.parametrize(
+    ("command", "always"),
+    [
+        ("git config user.name Someone", "git config user.name *"),
+        ("git config --global user.name Someone", "git config --global user.name *"),
+        ("git remote add origin url", "git remote add *"),
+        ("git branch -u origin/main", "git branch -u *"),
+    ],
+)
+def test_always_for_one_git_setting_allows_no_other(scene, command, always):
+    guard = scene.guard({"bash": {"git *": "allow", "git config *": "allow"}})
+    ruling = guard.judge([Need("bash", command)])
+    assert ruling.always == (always,)
+    guard.remember(ruling)
+    again = guard.judge([Need("bash", command)])
+    assert (again.action, again.unconfined) == ("allow", True)
+    for other in ("git config core.fsmonitor x", "git config --global core.pager x", "git config -f .git/config a.b c"):
+        assert guard.judge([Need("bash", other)]).action == "ask"
+    assert scene.bash(command, {"edit": {"*config": "deny"}, "bash": {always: "allow"}}).action == "deny"
+
+
 def test_only_a_person_or_its_own_name_settles_a_loop(scene):
     def action(setting):
         return scene.guard(setting).judge([Need("doom_loop", "read")]).action

@@ -1,14 +1,18 @@
 """A rule applies to every command that would run. Bash itself says which those are, with a stub to run."""
 
 import os
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
+import tree_sitter_bash
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tree_sitter import Language
 
-from pawl.safety.acts import Deadline
-from pawl.safety.shell import Reading
+from pawl.safety import grammar, shell
+from pawl.safety.shell import commands_in
 
 NO_ZAP = {"bash": {"zap *": "deny"}}
 
@@ -61,7 +65,10 @@ command exec zap x
 echo x | xargs -n 1 zap
 echo x | xargs -I % sh -c 'zap %'
 find . -maxdepth 0 -exec zap {} \;
+echo x | xargs -iN --max-chars 99 zap N
+stdbuf --output L zap x
 sh -c 'zap x'
+bash +x -c 'zap x'
 bash -e -o pipefail -c "sh -c 'true; zap x'"
 eval 'za''p' x
 trap 'zap x' EXIT
@@ -75,6 +82,7 @@ RUNS += [
     "true a\n\\\nzap x",
     "echo a\\\n#; zap x",
     "echo a\r#; zap x",
+    "for c in zap # note\ndo $c x; done",
     "echo é '\\' ; zap x",
     "sh <<'EOF'\nzap x\nEOF",
     "cat <<EOF\n  $(zap x)\nEOF",
@@ -129,7 +137,17 @@ def test_a_deny_holds_however_a_command_is_spelled(scene, folder, command, actio
     assert scene.bash(f"cd {folder}\n{command}").action == "allow"
 
 
-@pytest.mark.parametrize("command", ["sudo -u root zap x", "uv run --with y zap x", "flock f -c 'zap x'", "watch zap"])
+WRAPPED = r"""
+sudo -u root zap x
+uv run --with y zap x
+flock --timeout 5 f -c 'zap x'
+watch zap
+unshare -n zap x
+git rebase --exec 'zap x' main
+""".strip().splitlines()
+
+
+@pytest.mark.parametrize("command", WRAPPED)
 def test_a_deny_holds_inside_other_programs(scene, command):
     assert scene.bash(command, NO_ZAP).action == "deny"
 
@@ -174,7 +192,7 @@ def test_words_come_out_as_in_bash(folder):
         lines = "".join(f"\nprintf '%s\\0' - {word} -" for word in words)
         script = f"v='1 2'{lines}"
         real = subprocess.run(["bash", "-c", script], cwd=folder, env={"HOME": "/h"}, capture_output=True, text=True)
-        commands = Reading(script, str(folder), {"HOME": "/h"}, Deadline()).commands
+        commands = commands_in(script, str(folder), {"HOME": "/h"})
         ours = [word for command in commands for word in command.words[2:]]
         assert ours == real.stdout.split("\0")[:-1]
 
@@ -210,6 +228,14 @@ def test_past_a_limit_a_command_is_refused(scene, command, limit):
     ruling = scene.bash(command)
     assert ruling.action == "deny"
     assert limit in ruling.reason
+
+
+def test_every_kind_of_node_that_is_looked_for_is_in_the_grammar():
+    language = Language(tree_sitter_bash.language())
+    source = Path(grammar.__file__).read_text() + Path(shell.__file__).read_text()
+    kinds = {*grammar.SIMPLE, *grammar.CHAINS, *grammar.WORDS, *grammar.PATTERNS, *grammar.REDIRECTS}
+    kinds |= set(re.findall(r'\.type [=!]= "(\w+)"', source))
+    assert [kind for kind in kinds if not language.id_for_node_kind(kind, True)] == []
 
 
 def test_long_but_ordinary_lines_are_followed(scene):

@@ -78,7 +78,7 @@ class World:
         self.shelved[path] = text
         return path
 
-    def judge(self, needs):
+    async def decide(self, needs):
         if needs[0].permission == "doom_loop":
             return Ruling("ask", "doom_loop")
         if self.habit:

@@ -29,11 +29,11 @@ class Gate:
         self.asking = asyncio.Lock()
 
     async def admit(self, needs: Sequence[Need], ask: Ask, opinion: Ruling | None = None) -> Ruling:
-        def judge() -> Ruling:
-            ruling = self.policy.judge(needs) if self.policy else Ruling("allow")
+        async def judge() -> Ruling:
+            ruling = await self.policy.decide(needs) if self.policy else Ruling("allow")
             return opinion if opinion and ruling.action not in ("deny", opinion.action) else ruling
 
-        ruling = judge()
+        ruling = await judge()
         if ruling.action == "deny":
             raise Refusal("denied", f"Denied. {ruling.reason} Do not work round this: go on without it.")
         if ruling.action == "allow" or self.auto:
@@ -44,21 +44,21 @@ class Gate:
         if self.approver is None:
             raise Refusal("rejected", f"This call needs a person's approval, and nobody is here. {ruling.reason}")
         no = Refusal("denied" if self.forgiving else "rejected", "The user rejected this call.")
-        await self._consult(self.approver, judge, ruling, ask, no)
-        return ruling
+        return await self._consult(self.approver, judge, ruling, ask, no)
 
     async def admit_loop(self, tool: str, cycle: Sequence[Footprint], warned: bool, ask: Ask) -> None:
-        def judge() -> Ruling:
+        async def judge() -> Ruling:
             unruled = Ruling("ask", "doom_loop", (tool,), "The model is repeating itself.")
-            return self.policy.judge([Need("doom_loop", tool)]) if self.policy else unruled
+            return await self.policy.decide([Need("doom_loop", tool)]) if self.policy else unruled
 
-        ruling = judge()
+        ruling = await judge()
         if ruling.action == "allow":
-            return None
+            return
         calls = ", then ".join(f"`{step.label}`" for step in cycle)
         stop = Refusal("looped", f"doom_loop: {calls} kept coming back with the same result, so the run was stopped.")
         if ruling.action == "ask" and self.approver:
-            return await self._consult(self.approver, judge, ruling, ask, stop)
+            await self._consult(self.approver, judge, ruling, ask, stop)
+            return
         if warned:
             raise stop
         raise Refusal(
@@ -68,11 +68,13 @@ class Gate:
         )
 
     async def _consult(
-        self, approver: Approver, judge: Callable[[], Ruling], ruling: Ruling, ask: Ask, no: Refusal
-    ) -> None:
+        self, approver: Approver, judge: Callable[[], Awaitable[Ruling]], ruling: Ruling, ask: Ask, no: Refusal
+    ) -> Ruling:
+        """Gives the ruling under which the call goes ahead."""
         async with self.asking:
-            if judge().action == "allow":
-                return  # An "always" to an earlier question covers this one.
+            # An "always" to an earlier question may cover this one, but need not let it out of the sandbox.
+            if (now := await judge()).action == "allow":
+                return now
             answer = await ask(approver, ruling)
         if answer.reply == "always" and self.policy:
             self.policy.remember(ruling)
@@ -80,3 +82,4 @@ class Gate:
             raise Refusal("denied", f"The user rejected this call, and says: {answer.message}")
         if answer.reply == "reject":
             raise no
+        return ruling

@@ -1,6 +1,6 @@
 """What a command line would do, as far as that can be told before it runs."""
 
-import time
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -20,22 +20,10 @@ class TooComplex(Exception):
     """A command line is past a limit. The message says which."""
 
 
-class Deadline:
-    """One command is checked in bounded time, but a line may hold thousands that each search a tree or ask Git."""
-
-    SECONDS = 10
-
-    def __init__(self) -> None:
-        self._end = time.monotonic() + self.SECONDS
-
-    def check(self) -> None:
-        if time.monotonic() > self._end:
-            raise TooComplex(f"takes more than {self.SECONDS} s to check")
-
-
 class Touch(Value, frozen=True):
     access: Access
     path: str  # Absolute, with its links unresolved.
+    setting: str = ""  # In a config file of Git's, the word for what changes: a key, or `add` in `git remote add`.
 
 
 class Harm(Value, frozen=True):
@@ -67,7 +55,26 @@ class Command(Struct):
     def label(self) -> str:
         return self.written or " ".join(self.words)
 
+    @property
+    def setting(self) -> str:
+        return next((touch.setting for touch in self.touches if touch.setting), "")
+
     def touch(self, access: Access, *paths: str) -> None:
         for path in paths:
             if path not in ("", "-"):
                 self.touches.append(Touch(access, path if path.startswith("/") else f"{self.directory}/{path}"))
+
+    def mention(self, words: Sequence[str]) -> None:
+        """Any argument of an unknown program may be a path, and so may the value in `--option=VALUE`."""
+        self.touch("mention", *(word.partition("=")[2] if word.startswith("-") else word for word in words))
+
+    def inner(self, words: Sequence[str] = ()) -> "Command":
+        """A command that this one runs."""
+        return Command(list(words), self.directory, steered=self.steered, incidental=self.incidental)
+
+
+class Script(Value, frozen=True):
+    """A command line inside a command. Its commands take their folder and standing from `like`."""
+
+    text: str
+    like: Command

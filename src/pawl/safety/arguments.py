@@ -6,7 +6,8 @@ from collections.abc import Sequence
 class Arguments:
     """`valued` names the options that take a value. With `ordered`, the first operand ends the options.
 
-    Here and in the tables, a set of options is one string, with spaces between them.
+    Here and in the tables, a set of options is one string, with spaces between them. `-i?` takes a value
+    only if that is in the same word, as in `sed -i.bak`.
     """
 
     def __init__(self, words: Sequence[str], valued: str = "", *, ordered: bool = False) -> None:
@@ -25,6 +26,9 @@ class Arguments:
                 for after, letter in enumerate(word[1:], 2):
                     if f"-{letter}" in takes_value:
                         self.options.append((f"-{letter}", word[after:] or next(rest, "")))
+                        break
+                    if f"-{letter}?" in takes_value:
+                        self.options.append((f"-{letter}", word[after:]))
                         break
                     self.options.append((f"-{letter}", ""))
             else:

@@ -14,7 +14,7 @@ from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home
 from pawl.safety.trees import MAX_ENTRIES, files_in
 from pawl.safety.zones import Zones
 
-ELSEWHERE = "other folders"
+ELSEWHERE, POWER = "other folders", "files that grant power"  # Two topics of built-in questions.
 _DOING: dict[Access, str] = {"list": "listing", "write": "changing", "move": "moving", "delete": "deleting"}
 
 
@@ -69,7 +69,7 @@ class FileJudge:
             if access != "write" and power == ".git":
                 return Concern("lasting harm", f"{doing} could lose history for good", power, shown, outside=True)
             what = f"{doing} could change what runs outside the sandbox"
-            return Concern("files that grant power", what, power, shown, outside=True)
+            return Concern(POWER, what, power, shown, outside=True)
         return None
 
     def _elsewhere(self, access: Access, path: str, doing: str, opinion: Opinion) -> Iterator[Finding]:

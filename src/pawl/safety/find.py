@@ -1,21 +1,23 @@
 """What `find` deletes, writes and runs."""
 
 import os
+import re
 from fnmatch import fnmatchcase
-from itertools import islice, takewhile
+from itertools import dropwhile, islice, takewhile
 
 from pawl.safety.acts import HOLE, Command
 from pawl.safety.trees import MAX_ENTRIES, walk
 
+_LEADING = r"-[EHLPXdsx]+|-O\d|--"  # Options that come before the folders, on Linux or macOS.
 _RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _WRITES = ("-fprint", "-fprint0", "-fprintf", "-fls")
-_NAMES = ("-name", "-iname", "-path", "-ipath", "-wholename")
+_NAMES = ("-name", "-iname", "-path", "-ipath", "-wholename", "-iwholename")
 MAX_MATCHES = 1_000
 
 
 def describe(command: Command) -> list[list[str]]:
     """Fills in `command`, and gives the words of each command that it would run."""
-    words = [word for word in command.words[1:] if word not in ("-H", "-L", "-P")]
+    words = list(dropwhile(lambda word: re.fullmatch(_LEADING, word), command.words[1:]))
     starts = list(takewhile(lambda word: word[:1] not in ("-", "(", "!"), words)) or ["."]
     command.touch("list", *starts)
     command.understood = HOLE not in "".join(words)
@@ -34,7 +36,7 @@ def describe(command: Command) -> list[list[str]]:
 def _matches(command: Command, starts: list[str], words: list[str], *, deleting: bool) -> list[str]:
     """The files that tests of names pick out, and a hole for any others."""
     tests = [
-        (word.endswith("name") and word != "-wholename", words[at + 1].lower())
+        (word in ("-name", "-iname"), words[at + 1].lower())
         for at, word in enumerate(words[:-1])
         if word in _NAMES and words[at - 1] not in ("!", "-not") and "-prune" not in words[at + 2 : at + 3]
     ]

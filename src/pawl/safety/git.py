@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pawl.realpath import realpath
-from pawl.safety.acts import HOLE, Command, Harm
+from pawl.safety.acts import HOLE, Command, Harm, Touch
 from pawl.safety.arguments import Arguments
+from pawl.safety.deadline import check_time
 
-TIMEOUT = 5.0
+QUICKEST, TIMEOUT = 0.005, 5.0  # Seconds that Git takes to answer.
 
 _PUBLISHES = ("push", "send-pack", "send-email", "lfs push", "subtree push", "svn dcommit")
 _READS = (
@@ -22,45 +23,60 @@ _LISTS = ("branch", "tag", "remote", "reflog")  # These only read when they have
 _LIST_OPTIONS = ("-a", "-r", "-v", "-l", "-n", "--all", "--list", "--remotes", "--verbose", "--show-current")
 _SHOWS_FILES = ("diff", "show", "blame", "log", "add")
 _COMMON = ("commit", "checkout", "switch", "restore", "reset", "stash", "merge", "rebase", "fetch", "pull", "init")
-_SETS_REMOTE = ("remote add", "remote set-url", "remote rename", "remote remove", "remote rm")
+_SETS_REMOTE = ("remote add", "remote set-url", "remote set-branches", "remote rename", "remote remove", "remote rm")
+_SETS_UPSTREAM = ("-u", "--set-upstream-to", "--unset-upstream")
+_CONFIG_VERBS = ("get", "list", "set", "unset", "rename-section", "remove-section", "edit")  # Since Git 2.46.
 _RUNS = "--output -O --open-files-in-pager --ext-diff --no-index --untracked --receive-pack --exec --upload-pack"
 _HARMLESS_OPTIONS = ("-C", "-P", "--no-pager", "--no-optional-locks", "--version")
 
 
 def describe(command: Command) -> list[str]:
     """Fills in `command`, and gives the command lines that it would run."""
-    valued = "-C -c --git-dir --work-tree --namespace --config-env"
+    valued = "-C -c --git-dir --work-tree --namespace --config-env --attr-source"
     front = Arguments(command.words[1:], valued, ordered=True)
     command.directory = os.path.join(command.directory, *front.values("-C"))
     command.plain = ["git", *front.operands]
     subcommand, *words = front.operands or ["version"]
-    args = Arguments(words, "-m --message -e --exclude -f --file" if subcommand == "config" else "-m -e --exclude -x")
+    args = Arguments(words, "-m -e -x --exec --output --push-option")
     said = {subcommand, " ".join([subcommand, *args.operands[:1]])}
     command.steered |= args.has(_RUNS) or any(option not in _HARMLESS_OPTIONS for option, _ in front.options)
-    lists = subcommand in _LISTS and not args.operands and all(option in _LIST_OPTIONS for option, _ in args.options)
-    command.understood = (lists or not said.isdisjoint(_READS)) and HOLE not in "".join(words)
     command.steered |= _in_bare_repository(command.directory)
-    command.touch("list", *(["."] if front.has("-C") else []))
+    lists = subcommand in _LISTS and not args.operands and all(option in _LIST_OPTIONS for option, _ in args.options)
+    command.understood = lists or not said.isdisjoint(_READS)
+    if front.has("-C"):
+        command.touch("list", ".")
 
+    inner = []
     if not said.isdisjoint(_PUBLISHES):
-        if not {"--dry-run", "-n", "--help"} & set(words):
+        if not (_is_dry_run(args) or "--help" in words):
             command.harm = Harm("publishing", "push" if "push" in command.plain else subcommand)
     elif subcommand in _SHOWS_FILES:
         command.touch("mention", *(operand.rpartition(":")[2] for operand in args.operands))
         command.touch("write", *args.values("--output"))
-    elif subcommand == "config" or not said.isdisjoint(_SETS_REMOTE):
-        _config(command, args)
+    elif subcommand == "config":
+        _config(command, words)
+    elif not said.isdisjoint(_SETS_REMOTE):
+        _configure(command, args.operands[0])
+        command.understood = not args.has("-f --fetch")
+    elif subcommand == "branch" and (options := [option for option, _ in args.options if option in _SETS_UPSTREAM]):
+        _configure(command, options[0])
+        command.understood = True
     elif subcommand == "clean":
         _clean(command, words)
     elif subcommand in ("rm", "mv"):
         command.touch("move", *([] if args.has("--cached") else args.operands))
     elif subcommand == "rebase":
-        return args.values("-x --exec")
+        inner = args.values("-x --exec")
     elif "submodule foreach" in said or "bisect run" in said:
-        return [" ".join(Arguments(words[1:], ordered=True).operands)]
+        inner = [" ".join(Arguments(words[1:], ordered=True).operands)]
     elif subcommand not in (*_READS, *_LISTS, *_COMMON):
-        return _alias(command, front, subcommand, words)
-    return []
+        inner = _alias(command, front, subcommand, words)
+    command.understood &= HOLE not in "".join(words)
+    return inner
+
+
+def _is_dry_run(args: Arguments) -> bool:
+    return args.has("-n --dry-run") and not args.has("--no-dry-run")
 
 
 def _in_bare_repository(folder: str) -> bool:
@@ -73,27 +89,40 @@ def _in_bare_repository(folder: str) -> bool:
     return False
 
 
-def _config(command: Command, args: Arguments) -> None:
-    first = args.operands[0] if args.operands else "list"
-    changes = args.has("--unset --unset-all --remove-section --rename-section --edit -e") or first == "edit"
-    reads = first in ("get", "list") or args.has("--get --get-all --get-regexp --list -l") or len(args.operands) < 2
+def _config(command: Command, words: list[str]) -> None:
+    if words and words[0] in _CONFIG_VERBS:
+        words = [f"--{words[0]}", *words[1:]]
+    # After the key, even a word that looks like an option is the value.
+    args = Arguments(words, "-f --file --blob -t --type --default --value --url --comment", ordered=True)
+    edits = args.has("-e --edit")
+    assigns = len(args.operands) > 1 and not args.has("--get --get-all --get-regexp --get-urlmatch --get-color")
+    changes = edits or assigns or args.has("--unset --unset-all --remove-section")
+    key = args.operands[0] if args.operands else ""
+    command.understood = not edits
     if files := args.values("-f --file"):
-        command.touch("write" if changes or not reads else "read", *files)
-    elif changes or not reads:
-        here = Path(os.path.realpath(command.directory))
+        command.touch("write" if changes else "read", *files)
+    elif changes and args.has("--global --system"):
+        _configure(command, key, os.path.expanduser("~/.gitconfig") if args.has("--global") else "/etc/gitconfig")
+    elif changes:
+        _configure(command, key)
+
+
+def _configure(command: Command, setting: str, file: str = "") -> None:
+    """Records a change to a config file of Git's: by default, the repository's own."""
+    if not file:
+        here = Path(realpath(command.directory.replace("\0", HOLE)))
         top = next((folder for folder in (here, *here.parents) if os.path.lexists(folder / ".git")), here)
-        shared = os.path.expanduser("~/.gitconfig") if args.has("--global") else "/etc/gitconfig"
-        command.touch("write", shared if args.has("--global --system") else f"{top}/.git/config")
-    command.understood = HOLE not in "".join(command.words) and not args.has("--edit -e") and first != "edit"
+        file = f"{top}/.git/config"
+    command.touches.append(Touch("write", file, setting))
 
 
 def _clean(command: Command, words: list[str]) -> None:
     args = Arguments(words, "-e --exclude")
-    if args.has("-n --dry-run"):
+    if _is_dry_run(args):
         command.understood = True
         return
     # Only options that choose files are passed on, so that nothing can turn the dry run into a real one.
-    flags = [option for option, _ in args.options if option in ("-d", "-x", "-X", "-f")]
+    flags = [option for option, _ in args.options if option in ("-d", "-x", "-X", "-f", "--force")]
     excludes = [f"--exclude={pattern}" for pattern in args.values("-e --exclude")]
     paths = [] if HOLE in "".join(args.operands) else args.operands
     listed = _git(command.directory, "clean", "--dry-run", *flags, *excludes, "--", *paths)
@@ -119,6 +148,7 @@ def ignored(folder: str, paths: Sequence[str]) -> list[str]:
 
 
 def _git(folder: str, *args: str, stdin: str = "") -> str | None:
+    check_time(QUICKEST)
     try:
         done = subprocess.run(
             ["git", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "--no-optional-locks", *args],

@@ -1,16 +1,20 @@
 """Bash's grammar, from tree-sitter."""
 
 import re
-import time
 from functools import cache
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from pawl.safety.acts import TooComplex
+from pawl.safety.deadline import check_time, overdue
 
-MAX_SECONDS = 1.0  # Of processor time. The grammar recovers from some errors in quadratic time.
+SECONDS_A_CHARACTER = 1e-7  # The least that `parse` takes.
 
+# Kinds of node.
+SIMPLE = ("command", "declaration_command", "unset_command")
+CHAINS = ("list", "pipeline", "negated_command")
+WORDS = ("word", "string", "concatenation", "expansion", "arithmetic_expansion", "command_substitution")
+PATTERNS = ("regex", "extglob_pattern")
 REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 
 # What the grammar reads differently from Bash, each with a stand-in of the same length that it reads rightly.
@@ -28,12 +32,13 @@ _STAND_INS = (
 
 def parse(text: str) -> Node:
     """The tree's offsets are those of `text`. Read words from there, and not from the tree."""
+    check_time(len(text) * SECONDS_A_CHARACTER)
     for pattern, stand_in in _STAND_INS:
         text = re.sub(pattern, stand_in, text)
-    source, deadline = text.encode(), time.thread_time() + MAX_SECONDS
-    tree = Parser(_bash()).parse(lambda at, _: source[at : at + 1024] if time.thread_time() < deadline else b"")
-    if time.thread_time() >= deadline:
-        raise TooComplex(f"takes more than {MAX_SECONDS:.0f} s to parse")
+    source = text.encode()
+    # The grammar recovers from some errors in quadratic time, so the text ends for it at the deadline.
+    tree = Parser(_bash()).parse(lambda at, _: b"" if overdue() else source[at : at + 1024])
+    check_time()
     return tree.root_node
 
 

@@ -1,7 +1,10 @@
 """The `Policy`: gathers what every rule says of a call, and gives one ruling."""
 
+import asyncio
+import math
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -9,11 +12,13 @@ from pawl.core.permissions import Need, Ruling
 from pawl.core.places import within
 from pawl.core.rules import Rule, matches
 from pawl.safety.acts import HOLE, Touch
+from pawl.safety.deadline import Deadline
 from pawl.safety.files import ELSEWHERE, FileJudge
 from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home
 from pawl.safety.zones import Zones
 
 MAX_REASONS = 3
+HASTE = 0.002  # Seconds that a ruling may keep the event loop to itself.
 
 _CONCERNS = {
     "network": ("private addresses", "{} is on this machine or a private network"),
@@ -46,6 +51,7 @@ class Guard:
         self._directory, self._sandboxed = directory, sandboxed
         self._folders = (root, directory), readable, writable, closed, powers
         self.remembered: list[Rule] = []
+        self._warm = False  # The grammar is loaded, and the sandbox has been tried.
 
     @cached_property
     def _zones(self) -> Zones:
@@ -55,7 +61,20 @@ class Guard:
     def _book(self) -> Rulebook:
         return Rulebook(self.rules, self.remembered)
 
+    async def decide(self, needs: Sequence[Need]) -> Ruling:
+        """As `judge`, but a command that takes long to check is checked again in a thread."""
+        if all(need.permission != "bash" for need in needs):
+            return self.judge(needs)
+        if self._warm:
+            with suppress(TimeoutError), Deadline(HASTE, TimeoutError()):
+                return self.judge(needs)
+        with Deadline(math.inf, TimeoutError()):  # If the call is cancelled, the thread stops.
+            ruling = await asyncio.to_thread(self.judge, needs)
+        self._warm = True
+        return ruling
+
     def judge(self, needs: Sequence[Need]) -> Ruling:
+        """The strictest finding decides."""
         found = [finding for need in needs for finding in self.findings(need)]
         if denials := [finding for finding in found if finding.action == "deny"]:
             return _ruling(denials[:1], outside=False)

@@ -2,73 +2,62 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from itertools import groupby, zip_longest
 
 from tree_sitter import Node
 
 from pawl.safety import programs
-from pawl.safety.acts import HOLE, Command, Deadline, TooComplex
-from pawl.safety.arguments import Arguments
-from pawl.safety.commands import Script, describe
-from pawl.safety.grammar import REDIRECTS, chain, parse, role, substitution_at
-from pawl.safety.words import Expander
+from pawl.safety.acts import HOLE, Command, TooComplex
+from pawl.safety.grammar import CHAINS, PATTERNS, REDIRECTS, SIMPLE, WORDS, chain, parse, role, substitution_at
+from pawl.safety.rehearsal import Rehearsal
 
 MAX_CHARACTERS = 1_000_000  # With the scripts that it hands to `sh -c` and `eval`.
-MAX_COMMANDS = 10_000
-MAX_DEPTH = 100
 MAX_UNROLLED = 20_000  # Characters of `for` bodies that are followed once a value. Past it, the variable is unknown.
 LOOKAHEAD = 1_000  # Characters that are parsed again, for a `$(...)` that the grammar overlooked.
 
-_WORDS = ("word", "string", "concatenation", "expansion", "arithmetic_expansion", "command_substitution")
-_SIMPLE = ("command", "declaration_command", "unset_command")
+
+def commands_in(text: str, directory: str, variables: dict[str, str]) -> list[Command]:
+    """In order. Raises `TooComplex`."""
+    run = Rehearsal(directory, variables, _read)
+    _read(run, text.encode(errors="replace").decode().replace("\0", ""))
+    if run.expander.confused:
+        run.add(Command([HOLE], directory, text))
+    elif run.expander.opaque:
+        run.add(Command([], directory, text))
+    return run.commands
 
 
-class Reading:
-    """The `commands` of one command line, in order. Raises `TooComplex`."""
+def _read(run: Rehearsal, text: str) -> None:
+    source = _Source(run, text)
+    run.expander.confused |= source.root.has_error
+    source.walk(source.root)
 
-    def __init__(self, text: str, directory: str, variables: dict[str, str], deadline: Deadline) -> None:
-        self.commands: list[Command] = []
-        self._deadline = deadline
-        self._expander = Expander({**variables, "PWD": directory, "IFS": " "}, self._backquoted)
-        self._made: set[str] = set()
-        self._text, self._root = "", parse("")
-        self._characters = self._depth = self._unrolled = 0
-        self._parent = Command([], directory)
-        self._script(text.encode(errors="replace").decode().replace("\0", ""))
-        if self._expander.confused:
-            self._add(Command([HOLE], directory, text))
-        elif self._expander.opaque:
-            self._add(Command([], directory, text))
 
-    @property
-    def _directory(self) -> str:
-        return self._expander.variables["PWD"]
+class _Source:
+    """The text and the tree of one script."""
 
-    @_directory.setter
-    def _directory(self, path: str) -> None:
-        self._expander.variables["PWD"] = path
+    def __init__(self, run: Rehearsal, text: str) -> None:
+        run.parsed += len(text)
+        if run.parsed > MAX_CHARACTERS:
+            raise TooComplex(f"is longer than {MAX_CHARACTERS:,} characters")
+        self._run, self._expander = run, run.expander
+        self._text, self.root = text, parse(text)
 
     # Statements
 
-    def _script(self, text: str) -> None:
-        with self._source(text) as root:
-            self._expander.confused |= root.has_error
-            self._walk(root)
-
-    def _walk(self, node: Node, redirects: Sequence[Node] = ()) -> None:
+    def walk(self, node: Node, redirects: Sequence[Node] = ()) -> None:
         """`redirects` are those that the grammar hangs on a whole list or pipeline, but belong to its last command."""
-        with self._deeper():
-            if node.type in _SIMPLE:
+        with self._run.deeper():
+            if node.type in SIMPLE:
                 self._simple(node, [*node.children, *redirects])
             elif node.type == "redirected_statement" and (body := node.child_by_field_name("body")):
-                self._walk(body, [*(child for child in node.named_children if child != body), *redirects])
-            elif node.type in ("list", "pipeline", "negated_command"):
-                *first, last = chain(node)
-                for link in [*first, last]:
-                    with self._subshell(node.type == "pipeline"):
-                        self._walk(link, redirects if link is last else ())
+                self.walk(body, [*(child for child in node.named_children if child != body), *redirects])
+            elif node.type in CHAINS:
+                links = chain(node)
+                for link in links:
+                    with self._run.subshell(node.type == "pipeline"):
+                        self.walk(link, redirects if link is links[-1] else ())
             elif node.type in REDIRECTS:
                 self._simple(node, [node])
             else:
@@ -77,13 +66,13 @@ class Reading:
                 self._compound(node)
 
     def _compound(self, node: Node) -> None:
-        if node.type in _WORDS:
+        if node.type in WORDS:
             self._marked(node, node)
-        elif node.type in ("regex", "extglob_pattern"):
+        elif node.type in PATTERNS:
             self._marked(node, node, heredoc=True)  # As there, only expansions are special.
         elif node.type == "variable_assignment":
             if _steers(self._assign(node)):
-                self._add(Command([self._written(node)], self._directory))
+                self._run.add(Command([self._written(node)], self._run.directory))
         elif node.type == "for_statement":
             self._loop(node)
         else:
@@ -91,44 +80,41 @@ class Reading:
             if node.type == "while_statement":
                 self._expander.forget(re.findall(r"\b(\w+)\+?=", text))
             self._expander.opaque |= text.startswith(("[[", "((", "[ -v")) or node.type == "c_style_for_statement"
-            with self._subshell(node.type in ("subshell", "function_definition")):
+            with self._run.subshell(node.type in ("subshell", "function_definition")):
                 self._statements(node)
 
     def _statements(self, node: Node) -> None:
         for child, after in zip_longest(node.children, node.children[1:]):
-            if not child.is_named:
-                continue
-            before = self._directory
-            with self._subshell(after is not None and after.type == "&"):
-                self._walk(child)
-            if self._directory != before and not self._could_exist(self._directory):
-                self._directory = before  # The `cd` fails, and the next statement runs where this one began.
+            if child.is_named:
+                with self._run.statement(), self._run.subshell(after is not None and after.type == "&"):
+                    self.walk(child)
 
     def _loop(self, node: Node) -> None:
-        variable, *listed, body = node.named_children
+        variable, *listed, body = (child for child in node.named_children if child.type != "comment")
         name, values = self._written(variable), self._fields(listed)
         self._expander.forget([name])
         self._expander.opaque |= _steers(name)
         for value in values or [HOLE]:
-            self._unrolled += len(self._written(body))
+            self._run.unrolled += len(self._written(body))
+            is_last = self._run.unrolled >= MAX_UNROLLED
             if name != "PWD":
-                self._expander.variables[name] = value if self._unrolled < MAX_UNROLLED else HOLE
-            self._walk(body)
-            if self._unrolled >= MAX_UNROLLED:
+                self._expander.variables[name] = HOLE if is_last else value
+            self.walk(body)
+            if is_last:
                 break
 
     # Simple commands
 
     def _simple(self, node: Node, parts: Sequence[Node]) -> None:
         ends = [part.end_byte for part in parts if part.type != "heredoc_redirect"]
-        command = Command([], self._directory, self._text[node.start_byte : max([node.end_byte, *ends])])
+        command = Command([], self._run.directory, self._text[node.start_byte : max([node.end_byte, *ends])])
         following: list[Node] = []
         stdin = self._parts(command, parts, following, exported=node.type != "command")
         command.understood = not command.words
         self._expander.confused |= bool(command.words and re.match(r"\w+=", command.words[0]))
-        self._add(command, stdin)
+        self._run.add(command, stdin)
         for statement in following:
-            self._walk(statement)
+            self.walk(statement)
 
     def _parts(self, command: Command, parts: Sequence[Node], following: list[Node], *, exported: bool) -> str:
         """Fills in a command's words and redirections. Gives its input, if that is written here."""
@@ -170,42 +156,6 @@ class Reading:
             return self._written(body)
         return self._expander.value(self._marked(body, body, heredoc=True))
 
-    def _add(self, command: Command, stdin: str = HOLE) -> None:
-        if len(self.commands) >= MAX_COMMANDS:
-            raise TooComplex(f"runs more than {MAX_COMMANDS:,} commands")
-        command.incidental |= self._parent.incidental
-        command.steered |= self._parent.steered
-        self.commands.append(command)
-        if command.name in programs.CHANGES_DIRECTORY:
-            self._change_directory(command)
-        elif command.name in programs.SETS_VARIABLES:
-            self._expander.forget(command.words[1:])
-        for inner in describe(command, stdin):
-            with self._deeper(), self._subshell(command.name not in programs.IN_THIS_SHELL):
-                if isinstance(inner, Script):
-                    self._inner_script(inner)
-                else:
-                    self._add(inner, stdin)
-        self._made.update(os.path.normpath(touch.path) for touch in command.touches if touch.access == "write")
-
-    def _change_directory(self, command: Command) -> None:
-        variables, operands = self._expander.variables, Arguments(command.words[1:]).operands
-        target = operands[0] if operands else variables["HOME"] if command.name == "cd" else "-"
-        target = variables.get("OLDPWD", HOLE) if target == "-" else target
-        variables["OLDPWD"] = self._directory
-        self._directory = os.path.normpath(os.path.join(self._directory, target))
-        command.touch("mention", self._directory)
-        command.incidental |= not command.steered
-
-    def _inner_script(self, script: Script) -> None:
-        outer, self._parent, self._directory = self._parent, script.like, script.like.directory
-        self._expander.confused |= HOLE in script.text
-        self._script(script.text)
-        self._parent = outer
-
-    def _could_exist(self, folder: str) -> bool:
-        return HOLE in folder or folder in self._made or os.path.isdir(folder)
-
     # Words
 
     def _assign(self, node: Node, *, lasting: bool = True) -> str:
@@ -226,66 +176,34 @@ class Reading:
 
     def _fields(self, nodes: Sequence[Node]) -> list[str]:
         # The grammar splits some words and joins others, so the whole span is read afresh.
-        return self._expander.fields(self._marked(nodes[0], nodes[-1]), self._directory) if nodes else []
+        return self._expander.fields(self._marked(nodes[0], nodes[-1]), self._run.directory) if nodes else []
 
     def _marked(self, first: Node, last: Node, *, heredoc: bool = False) -> str:
         span = range(first.start_byte, last.end_byte)
         return self._expander.marked(self._text, span, self._substitute, heredoc=heredoc)
 
     def _substitute(self, start: int) -> tuple[int, str]:
-        if node := substitution_at(self._root, start):
+        if node := substitution_at(self.root, start):
             return node.end_byte, self._output(node)
         # The grammar overlooks some, such as one that follows the indent of a here-document.
-        with self._source(self._text[start : start + LOOKAHEAD]) as root:
-            if node := substitution_at(root, 0):
-                return start + node.end_byte, self._output(node)
+        piece = _Source(self._run, self._text[start : start + LOOKAHEAD])
+        if node := substitution_at(piece.root, 0):
+            return start + node.end_byte, piece._output(node)
         self._expander.confused = True
         return start + 2, HOLE
 
     def _output(self, node: Node) -> str:
         self._expander.confused |= node.has_error
-        with self._deeper(), self._subshell():
+        with self._run.deeper(), self._run.subshell():
             self._statements(node)
         if node.type == "process_substitution":
             return "/dev/fd/63"
         if (text := self._written(node)) == "$(pwd)":
-            return self._directory
+            return self._run.directory
         return f"{self._expander.variables['TMPDIR']}/{HOLE}" if text in ("$(mktemp)", "$(mktemp -d)") else HOLE
-
-    def _backquoted(self, text: str) -> None:
-        with self._subshell():
-            self._script(text)
 
     def _written(self, node: Node) -> str:
         return self._text[node.start_byte : node.end_byte]
-
-    # Scopes
-
-    @contextmanager
-    def _source(self, text: str) -> Iterator[Node]:
-        self._characters += len(text)
-        if self._characters > MAX_CHARACTERS:
-            raise TooComplex(f"is longer than {MAX_CHARACTERS:,} characters")
-        outer = self._text, self._root
-        self._text, self._root = text, parse(text)
-        yield self._root
-        self._text, self._root = outer
-
-    @contextmanager
-    def _deeper(self) -> Iterator[None]:
-        self._deadline.check()
-        self._depth += 1
-        if self._depth > MAX_DEPTH:
-            raise TooComplex(f"is nested more than {MAX_DEPTH} levels deep")
-        yield
-        self._depth -= 1
-
-    @contextmanager
-    def _subshell(self, is_one: bool = True) -> Iterator[None]:
-        directory = self._directory
-        yield
-        if is_one:
-            self._directory = directory
 
 
 def _steers(variable: str) -> bool:

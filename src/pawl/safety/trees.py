@@ -8,8 +8,18 @@ from fnmatch import fnmatchcase
 from itertools import islice
 
 from pawl.core.places import BUILD_FOLDERS
+from pawl.safety.deadline import check_time
 
 MAX_ENTRIES = 50_000
+
+
+def entries(folder: str) -> Iterator[os.DirEntry[str]]:
+    """Gives none if the folder cannot be read."""
+    with suppress(OSError), os.scandir(folder) as found:
+        for count, entry in enumerate(found):
+            if count % 100 == 0:
+                check_time()
+            yield entry
 
 
 def walk(folder: str) -> Iterator[str]:
@@ -19,11 +29,10 @@ def walk(folder: str) -> Iterator[str]:
         prefix = waiting.popleft()
         here = os.path.join(folder, prefix)
         descend = os.path.basename(os.path.normpath(here)) not in BUILD_FOLDERS
-        with suppress(OSError), os.scandir(here) as entries:
-            for entry in entries:
-                yield prefix + entry.name
-                if descend and entry.name != ".git" and entry.is_dir(follow_symlinks=False):
-                    waiting.append(f"{prefix}{entry.name}/")
+        for entry in entries(here):
+            yield prefix + entry.name
+            if descend and entry.name != ".git" and entry.is_dir(follow_symlinks=False):
+                waiting.append(f"{prefix}{entry.name}/")
 
 
 def files_in(folder: str, only: Sequence[str] = ()) -> Iterator[str]:

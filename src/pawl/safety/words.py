@@ -4,10 +4,11 @@ import codecs
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from pawl.safety.acts import HOLE, TooComplex
+from pawl.safety.deadline import check_time
+from pawl.safety.trees import entries
 
 # For one command line. What variables, braces and globs would give beyond these stays unknown.
 MAX_VARIABLE_CHARACTERS = 1_000_000
@@ -48,11 +49,8 @@ class Expander:
         self.confused = False  # It met syntax where the grammar promised a word.
         self._backquoted = backquoted
         self._assigned: set[str] = set()
-        self._characters_left, self._entries_left, self._words_left = (
-            MAX_VARIABLE_CHARACTERS,
-            MAX_GLOB_ENTRIES,
-            MAX_WORDS,
-        )
+        self._characters_left = MAX_VARIABLE_CHARACTERS
+        self._entries_left, self._words_left = MAX_GLOB_ENTRIES, MAX_WORDS
 
     def assign(self, name: str, value: str) -> None:
         # Which of two assignments holds depends on the branches that are taken, so then neither is trusted.
@@ -82,9 +80,7 @@ class Expander:
                 case "ansi":
                     piece = _unescape(piece) + QUOTE
                 case "variable" | "braced":
-                    piece = self.variables.get(piece, HOLE)
-                    self._characters_left -= len(piece)
-                    piece = HOLE if self._characters_left < 0 else piece if quoted else piece.translate(_MARK_VALUE)
+                    piece = self._variable(piece) if quoted else self._variable(piece).translate(_MARK_VALUE)
                 case "substitution" | "process":
                     at, piece = substitute(token.start())
                 case "backquoted":
@@ -104,6 +100,7 @@ class Expander:
         paths = []
         expanded = (text for field in marked.split(GAP) for text in _braces(field))
         for word in (word for text in expanded for word in text.split(SPLIT) if word):
+            check_time()
             self._words_left -= 1
             if self._words_left < 0:
                 raise TooComplex(f"has more than {MAX_WORDS:,} words")
@@ -113,6 +110,11 @@ class Expander:
     def value(self, marked: str) -> str:
         """The text of an assignment or a here-document, which is neither split nor globbed."""
         return self._tilde(marked).translate(_UNMARK)
+
+    def _variable(self, name: str) -> str:
+        value = self.variables.get(name, HOLE)
+        self._characters_left -= len(value)
+        return value if self._characters_left >= 0 else HOLE
 
     def _tilde(self, word: str) -> str:
         if not word.startswith(TILDE):
@@ -137,13 +139,12 @@ class Expander:
             yield part.translate(_UNMARK)
             return
         pattern = re.sub(r"[*?[]", r"[\g<0>]", part).replace(f"{BRACKET}^", f"{BRACKET}!").translate(_UNMARK)
-        with suppress(OSError), os.scandir(folder) as entries:
-            for entry in entries:
-                self._entries_left -= 1
-                if self._entries_left < 0:
-                    return
-                if fnmatchcase(entry.name, pattern) and (pattern[0] == "." or entry.name[0] != "."):
-                    yield entry.name
+        for entry in entries(folder):
+            self._entries_left -= 1
+            if self._entries_left < 0:
+                return
+            if fnmatchcase(entry.name, pattern) and (pattern[0] == "." or entry.name[0] != "."):
+                yield entry.name
 
 
 def _is_glob(word: str) -> bool:

@@ -9,7 +9,7 @@ from pawl.core.permissions import Need
 from pawl.faces.cli import options
 from pawl.faces.text import printable
 
-COLOURS = {"allow": "green", "ask": "yellow", "deny": "red"}
+COLOURS = {"deny": "red", "ask": "yellow", "allow": "green"}  # The strictest first.
 
 
 @click.group()
@@ -28,14 +28,18 @@ def permission() -> None:
 )
 @click.option("--unsandboxed", is_flag=True, help="Judge a request to run it outside the sandbox.")
 def explain(command: str, directory: Path, agent: str | None, unsandboxed: bool) -> None:
-    """Show what pawl would do with the shell command COMMAND in this folder, and why. Nothing is run."""
+    """Show what pawl would do with the shell command COMMAND in this folder, and why. Nothing is run.
+
+    Each command in the line is judged, and each file that it touches. The strictest finding wins: deny, then ask.
+    """
     guard, need = guard_for(directory.resolve(), agent), Need("bash", command, unconfined=unsandboxed)
     ruling = guard.judge([need])
     _show(ruling.action, ruling.reason or "No rule stands in its way.")
     if ruling.always:
         click.echo(printable(f'"Always" would allow {ruling.permission}: {", ".join(ruling.always)}'))
-    click.echo()
-    for action, reason in dict.fromkeys((finding.action, finding.clause) for finding in guard.findings(need)):
+    click.echo("\nOf these findings, the strictest wins:")
+    findings = dict.fromkeys((finding.action, finding.clause) for finding in guard.findings(need))
+    for action, reason in sorted(findings, key=lambda finding: list(COLOURS).index(finding[0])):
         _show(action, reason, indent="  ")
 
 
