@@ -74,6 +74,12 @@ async def test_a_job_keeps_its_last_words_and_exit_code(bench):
     assert await bench.job("read", id=1, wait=30_000) == "failed\n[Job 1: exit code 4.]"
 
 
+async def test_the_same_job_started_again_looks_the_same_to_the_loop_guard(bench):
+    first, second = [await bench.call("sleep 600 &") for _ in range(2)]
+    assert first.text != second.text
+    assert first.text.replace(first.unique, "") == second.text.replace(second.unique, "")
+
+
 async def test_jobs_are_limited_and_must_be_named(bench, monkeypatch):
     monkeypatch.setattr(jobs, "MAX_RUNNING", 1)
     assert await bench.job("list") == "There are no jobs."

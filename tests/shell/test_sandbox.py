@@ -179,6 +179,7 @@ async def test_a_linked_worktree_can_commit_but_not_touch_the_main_checkout(benc
     assert not await bench.succeeds(f"touch {main}/file")
     if bench.kind == "bubblewrap":
         assert not await bench.succeeds(f"touch {main}/.git/hooks/pre-commit || echo x > .git")
+        assert "removed .git/commondir" in await bench.run(f"echo other > {main}/.git/commondir")
 
 
 async def test_a_git_file_cannot_claim_another_repository(bench, home):
@@ -204,9 +205,10 @@ async def test_the_projects_secrets_are_hidden_also_when_they_come_later(bench):
 async def test_files_that_grant_power_cannot_be_changed(bench):
     assert await bench.succeeds("git init -q")
     put(bench.root / "pawl.json", "{}")
-    attempts = ("touch .git/hooks/pre-commit", "git config core.fsmonitor x", "mv .git old", "echo x > pawl.json")
-    for attempt in attempts:
+    put(bench.root / ".git/config.worktree", "")
+    for attempt in ("touch .git/hooks/pre-commit", "touch .git/config.worktree", "mv .git old", "echo x > pawl.json"):
         assert "sandbox may have blocked" in await bench.run(attempt), attempt
+    assert "no setting was changed" in await bench.run("git config core.fsmonitor x")
     bench.git("config", "user.name", "Someone")  # This replaces the file.
     assert not await bench.succeeds("echo x >> .git/config")
 

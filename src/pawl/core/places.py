@@ -189,8 +189,11 @@ BUILD_FOLDERS = (
 )
 """A build or an install makes these again, with any clone or database that lies deep inside them."""
 
-PROJECT_POWERS = (".git/hooks", ".git/config", ".pawl", "pawl.json", "pawl.jsonc")
+PROJECT_POWERS = (".pawl", "pawl.json", "pawl.jsonc")
 """Files and folders, relative to the project, whose content decides what runs later outside the sandbox."""
+
+GIT_POWERS = ("hooks", "config", "config.worktree", "commondir", "gitdir")
+"""As `PROJECT_POWERS`, relative to a Git folder."""
 
 TRACKED_HOOKS = (".husky", ".githooks")
 """Hooks that a checkout must be able to change. So the rules guard them, and the sandbox does not."""

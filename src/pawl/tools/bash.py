@@ -98,7 +98,7 @@ def report(shell: Shell, command: "Command", ending: str, limit: int) -> Output:
     if path:
         details["outputPath"] = path
     lines = (text.removesuffix("\n"), *(f"[{note}]" for note in (ending, *notes)))
-    return Output("\n".join(filter(None, lines)), details)
+    return Output("\n".join(filter(None, lines)), details, unique=f"job {command.job}" if command.job else "")
 
 
 class _Progress:

@@ -23,8 +23,9 @@ class Bubblewrap(Sandbox):
 
     def __init__(self, confinement: Confinement, environment: Mapping[str, str]) -> None:
         super().__init__(confinement, environment)
-        self._pointer = f"{self.root}/.git/commondir"
-        self._sweeps = not os.path.lexists(self._pointer)
+        pointers = (path for path in project.powers(self.root) if path.endswith("/commondir"))
+        self._forbidden = [path for path in pointers if not os.path.lexists(path)]
+        self._watched: list[str] = []
 
     def wrap(self, argv: list[str]) -> list[str]:
         powers = project.powers(self.root)
@@ -45,18 +46,8 @@ class Bubblewrap(Sandbox):
         return self._take_stamp() != self._stamp
 
     def sweep(self) -> list[str]:
-        """Git takes hooks and config from where this file points. No mount can forbid a file that is not there."""
-        if not (self._sweeps and os.access(self._pointer, os.F_OK, follow_symlinks=False)):
-            return []
-        try:
-            folder = os.open(f"{self.root}/.git", os.O_DIRECTORY | os.O_NOFOLLOW)
-            try:
-                os.unlink("commondir", dir_fd=folder)
-            finally:
-                os.close(folder)
-        except OSError:
-            return ["There is now a .git/commondir, which can point Git at other hooks. Tell the user."]
-        return ["The sandbox removed .git/commondir, which would point Git at other hooks and config."]
+        """Git takes hooks and config from where a `commondir` points. No mount can forbid a file that is not there."""
+        return [_remove_pointer(path) for path in self._forbidden if os.access(path, os.F_OK, follow_symlinks=False)]
 
     def _take_stamp(self) -> object:
         """A mount covers only a file that exists, and falls off when the file is replaced from outside."""
@@ -93,6 +84,19 @@ def _mounts(layout: Layout) -> Iterator[str]:
             yield from SYSTEM
     for path in sealed:
         yield from ("--remount-ro", path)
+
+
+def _remove_pointer(path: str) -> str:
+    """Gives a note for the model."""
+    try:
+        folder = os.open(os.path.dirname(path), os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            os.unlink(os.path.basename(path), dir_fd=folder)
+        finally:
+            os.close(folder)
+    except OSError:
+        return "There is now a .git/commondir, which can point Git at other hooks. Tell the user."
+    return "The sandbox removed .git/commondir, which would point Git at other hooks and config."
 
 
 def _identity(path: str) -> object:

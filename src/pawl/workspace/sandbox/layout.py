@@ -34,6 +34,7 @@ CACHES = {
     "yarn": (".yarn/berry",),
 }
 CACHE_VARIABLES = ("XDG_CACHE_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache", "GOCACHE", "GOMODCACHE")
+DARWIN_USER_TEMP_DIR, DARWIN_USER_CACHE_DIR = 65537, 65538  # Names for `confstr`, from macOS's <unistd.h>.
 
 # Sockets through which a command could have another run outside, or use the user's keys.
 SYSTEM_SOCKETS = ("docker.sock", "containerd", "podman", "dbus/system_bus_socket", "systemd/private", "screen")
@@ -73,7 +74,7 @@ def lay_out(confinement: Confinement, root: str, home: str, environment: Mapping
     """All but the rules for single files in the project. It makes the package caches that are missing."""
     layout = Layout({"/": "read"})
     if not confinement.read_only:
-        layout.update(dict.fromkeys(_folders("/tmp", "/var/tmp", environment.get("TMPDIR", "")), "write"))
+        layout.update(dict.fromkeys(_temporary(environment), "write"))
         layout.setdefault(home, "read")  # It may lie in a temporary folder.
         granted = _folders(root, *git_folders(root), *map(str, confinement.writable))
         if any(map(Path(home).is_relative_to, granted)):
@@ -90,6 +91,13 @@ def lay_out(confinement: Confinement, root: str, home: str, environment: Mapping
 
 def _folders(*paths: str) -> list[str]:
     return [realpath(path) for path in paths if os.path.isabs(path) and os.path.isdir(path)]
+
+
+def _temporary(environment: Mapping[str, str]) -> list[str]:
+    paths = ["/tmp", "/var/tmp", environment.get("TMPDIR", "")]
+    with suppress(OSError):  # Only macOS has these. Its `mktemp` and compilers use them, whatever $TMPDIR is.
+        paths += [os.confstr(name) or "" for name in (DARWIN_USER_TEMP_DIR, DARWIN_USER_CACHE_DIR)]
+    return _folders(*paths)
 
 
 def _caches(home: str, environment: Mapping[str, str]) -> list[str]:

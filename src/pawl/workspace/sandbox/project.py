@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from pawl.core.places import BUILD_FOLDERS, PROJECT_POWERS, is_secret
+from pawl.core.places import BUILD_FOLDERS, GIT_POWERS, PROJECT_POWERS, is_secret
 from pawl.realpath import realpath
 
 MAX_DEPTH, MAX_ENTRIES = 20, 3000  # Of the search for secret files, which must be quick in any folder.
@@ -33,11 +33,9 @@ def git_folders(root: str) -> list[str]:
 
 def powers(root: str) -> list[str]:
     """The files that decide what runs later outside the sandbox. Some may not exist."""
-    paths = [f"{root}/{name}" for name in (*PROJECT_POWERS, ".git/commondir")]
-    for folder in git_folders(root):
-        names = [name.removeprefix(".git/") for name in PROJECT_POWERS if name.startswith(".git/")]
-        paths += [f"{root}/.git", *(f"{folder}/{name}" for name in (*names, "commondir", "gitdir"))]
-    return paths
+    linked = git_folders(root)
+    own = [f"{root}/{name}" for name in (*PROJECT_POWERS, *([".git"] if linked else []))]
+    return own + [f"{folder}/{name}" for folder in linked or [f"{root}/.git"] for name in GIT_POWERS]
 
 
 def secrets(root: str, depth: int = MAX_DEPTH) -> list[str]:

@@ -11,7 +11,7 @@ FILE_ERRORS = (
     "device or resource busy",
     "can only add regular files",  # Git, of a hidden file.
 )
-FILE_CODES = ("erofs", "eacces", "eperm", "readonly database", "could not write config file")
+FILE_CODES = ("erofs", "eacces", "eperm", "readonly database")
 # How programs say that they found no credential, no socket, no privilege or no place to write.
 SYMPTOMS = (
     *("host key verification failed", "could not read username", "gh auth login", "gpg failed to sign"),
@@ -20,16 +20,14 @@ SYMPTOMS = (
 )
 NETWORK_ERRORS = ("network is unreachable", "resolve host", "name resolution", "connect", "eai_again", "dns error")
 SIGNALLING = r"(?:^|[;&|(]|xargs)\s*(?:p?kill|killall|fuser)\s"
+TRACKING = r"\bgit\b[^;&|\n]*\s(?:branch|checkout|switch|worktree|push|pull|fetch)\b"  # These may record an upstream.
 OUTSIDE = "run it again with `unsandboxed: true`, and the user will be asked."
 
 
 def explain_refusal(command: str, output: str, code: int | None, confinement: Confinement) -> list[str]:
     output = output.lower()
-    if ".git/config: device or resource busy" in output and re.search(r"\b(branch|checkout|switch)\b", command):
-        return [
-            "The sandbox keeps .git/config read-only. Git made, renamed or deleted the branch all the same, but "
-            "changed no branch's upstream, whatever it says. Name the remote and the branch when you pull or push."
-        ]
+    if "error: could not write config file" in output and not confinement.read_only:
+        return [_about_git_config(command)]
     if code == 0:  # It may only have printed a file that speaks of such errors.
         signs = tuple(f"{before}{error}" for error in FILE_ERRORS for before in (": ", "] "))
     else:
@@ -47,3 +45,12 @@ def explain_refusal(command: str, output: str, code: int | None, confinement: Co
         "package caches, and cannot read credentials or .env files, or change Git's hooks and config."
         f"{network} Run a push as a command of its own. If the task needs more, {OUTSIDE}"
     ]
+
+
+def _about_git_config(command: str) -> str:
+    if re.search(TRACKING, command):
+        return (
+            "The sandbox keeps Git's config read-only. Git did the rest of its work, but recorded no upstream, "
+            "whatever it says. To set one, run `git branch -u REMOTE/BRANCH` by itself, and the user will be asked."
+        )
+    return f"The sandbox keeps Git's config read-only, so no setting was changed. If the task needs that, {OUTSIDE}"

@@ -1,4 +1,8 @@
-"""The sandbox as a Seatbelt profile, on macOS. Of the rules that match, the last one decides."""
+"""The sandbox as a Seatbelt profile, on macOS.
+
+Of the rules that match, the last one decides. But a rule for one operation, such as `file-read-data`, outranks any rule
+for its group, such as `file-read*`. So the rules for paths all name the same groups.
+"""
 
 from pawl.workspace.sandbox import project
 from pawl.workspace.sandbox.sandbox import Sandbox, succeeds
@@ -50,6 +54,7 @@ class Seatbelt(Sandbox):
         self._stamp = set(project.secrets(self.root, depth=0))
         self.find_secrets()
         layout = self.with_project_files()
+        layout.pin()  # A rule goes by the path alone, so a secret would be open once its folder had another name.
         rules = [(RULES[access], "subpath", path) for path, access in sorted(layout.items())]
         rules += [("(deny file-write-unlink {0})", "literal", path) for path in layout if layout[path] == "write"]
         # Paths go in as parameters, so that no name can be read as part of the profile.

@@ -29,7 +29,7 @@ class Command:
         self.output = Capture()
         self.code: int | None = None  # Stays None if the program was stopped, or its runner killed.
         self.stopped = False
-        self.background = False
+        self.job: int | None = None  # Its id, once it lives on between calls.
         self.on_output: Callable[[], None] | None = None
         self._loop = asyncio.get_running_loop()
         self.exited: asyncio.Future[None] = self._loop.create_future()
@@ -82,7 +82,7 @@ class Command:
 
     def _readable(self) -> None:
         self._read(PIPE // 16)
-        if self.background:
+        if self.job:
             self._loop.remove_reader(self._pipe)
             self._loop.call_later(REST, self._listen)
         elif self.on_output:

@@ -29,12 +29,11 @@ class Jobs:
         return sum(not command.ended.done() for command in self._commands.values()) >= MAX_RUNNING
 
     def add(self, command: "Command") -> int:
-        id = max(self._commands, default=0) + 1
+        command.job = max(self._commands, default=0) + 1
         for old in [id for id, command in self._commands.items() if command.ended.done()][:-MAX_ENDED]:
             del self._commands[old]
-        command.background = True
-        self._commands[id] = command
-        return id
+        self._commands[command.job] = command
+        return command.job
 
     def get(self, id: int) -> "Command":
         if id not in self._commands:
