@@ -153,10 +153,12 @@ async def test_a_redirect_does_not_get_round_a_rule(site, fetch):
     assert ("is denied" in result.output, site.hits) == (True, ["/"])
 
 
-async def test_a_name_is_judged_by_its_address_which_is_then_used(site, fetch, person, names):
+@pytest.mark.parametrize("hooks", [{}, {"PreToolUse": [{"hooks": [{"command": "true"}]}]}])
+async def test_a_name_is_judged_by_its_address_which_is_then_used(site, agent, person, names, hooks):
     names["wiki.test"], site.pages["/"] = [["127.0.0.1"]], (200, {}, b"Wiki")
-    result = await fetch(f"http://wiki.test:{site.server_port}", permission={}, approver=person)
-    assert (result.output, person.asked) == ("Wiki", [("network", "wiki.test")])
+    model = ScriptedModel(calls("webfetch", url=f"http://wiki.test:{site.server_port}"), says("Done"))
+    await agent(model, {"hooks": hooks}, approver=person).run("Fetch")
+    assert (model.results[0].output, person.asked) == ("Wiki", [("network", "wiki.test")])
 
 
 async def test_a_name_that_turns_private_after_the_first_look_asks_at_the_next_call(site, fetch, person, names):

@@ -1,14 +1,18 @@
 import asyncio
 import os
 import sys
+from contextlib import aclosing
 from pathlib import Path
 
 import pytest
 
 from gauntlet.script import Pause, read
+from pawl.app.features.formatters import toolchain_of
+from pawl.app.wiring import Project
 from pawl.core.entries import FileChange
 from pawl.links.lsp import server
 from pawl.links.lsp.watching import Watchers
+from pawl.links.toolchain import Program
 from pawl.testing import calls
 
 BIN = Path(sys.executable).parent
@@ -77,6 +81,20 @@ async def test_silence_about_a_clean_file_is_no_fault(bench, monkeypatch):
     bench.write("a.x", "0\n")
     *clean, broken = await bench.run(edit("0", "1", "a.x"), edit("1", "2", "a.x"), edit("2", "BAD", "a.x"))
     assert ADDED not in "".join(clean) and errors(broken) == ["a.x:1:1: bad"] and not bench.notices
+
+
+async def test_a_late_answer_lengthens_the_wait_for_a_taciturn_server(bench, monkeypatch):
+    monkeypatch.setattr(server, "SILENCE", 0.05)
+    path = str(bench.write("a.x", "0\n"))
+    program = Program("ours", bench.command("language", "taciturn", "slow"))
+    slow = server.LanguageServer(program, sys.executable, bench.folder, toolchain_of(Project(bench.folder)))
+    async with aclosing(slow):
+        await slow.reports([path])
+        slow._taciturn = True
+        bench.write("a.x", "BAD\n")
+        while not (await slow.reports([path]))[path].errors:
+            await asyncio.sleep(0.02)
+        assert slow._pace >= 0.5
 
 
 async def test_some_servers_say_nothing_even_of_a_clean_file_that_is_opened(bench, monkeypatch):

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pawl.core.errors import PawlError
+from pawl.core.errors import PawlError, ToolFailure
 from pawl.core.messages import Prompt
 from pawl.core.parts import Attachment
-from pawl.links.attachments import attachment_of
+from pawl.workspace.attachments import attachment_of
 from pawl.workspace.text import encoding_of
 
 
@@ -37,8 +37,8 @@ def _decoded(upload: Upload) -> str | Attachment:
     try:
         if attachment := attachment_of(content, upload.name):
             return attachment
-    except ValueError as error:
-        raise PawlError(f"Cannot attach {upload.name}: {error}") from None
+    except ToolFailure as failure:
+        raise PawlError(f"A file cannot be attached. {failure}") from None
     if "\0" in (text := content.decode(encoding_of(content), "replace")):
         raise PawlError(f"Cannot attach {upload.name}: it is not text, or a PNG, JPEG, GIF, WebP or PDF file.")
     return text

@@ -35,13 +35,13 @@ class Ended(Value, frozen=True):
 
 
 class Child(asyncio.SubprocessProtocol):
-    """With `talks`, what it prints is read from `stdout`. Without, only the end of that is kept."""
+    """A server `talks`: what it prints is read from `stdout`. Of any other output, only the end is kept."""
 
     def __init__(self, talks: bool) -> None:
         self.stdout = asyncio.StreamReader(MAX_MESSAGE)
         self.ended: asyncio.Future[Ended] = asyncio.get_running_loop().create_future()
         self._talks, self._kept = talks, {1: bytearray(), 2: bytearray()}
-        self._fault = ""
+        self._fault = ""  # Why pawl ended it.
 
     @classmethod
     async def start(cls, launch: Launch, *, talks: bool = True) -> "Child":
@@ -66,10 +66,13 @@ class Child(asyncio.SubprocessProtocol):
         if not self._stdin.is_closing():
             self._stdin.write(data)
 
+    def close_input(self) -> None:
+        self._stdin.close()
+
     async def stop(self, grace: float = 0.0, *, because: str = "") -> None:
         """Closes its input and, if it is still there after `grace` seconds, ends it with all that it started."""
         self._fault = self._fault or because
-        self._stdin.close()
+        self.close_input()
         self._stdout.resume_reading()  # Or its end would never be seen.
         try:
             if grace:
@@ -112,22 +115,19 @@ class Child(asyncio.SubprocessProtocol):
         self.ended.set_result(Ended(self._process.get_returncode() or 0, out, err))
         self._process.close()
 
-    async def run_on(self, stdin: bytes, seconds: float) -> Ended:
-        try:
-            self.send(stdin)
-            self._stdin.close()
-            await asyncio.wait([self.ended], timeout=seconds)
-            if not self.ended.done():
-                raise LinkError(f"did not finish within {seconds:g} s, and was stopped")
-            return self.ended.result()
-        finally:
-            await self.stop()
-
 
 async def run(launch: Launch, seconds: float, stdin: bytes = b"") -> Ended:
     """Runs a program to its end. Raises `LinkError`."""
     child = await Child.start(launch, talks=False)
-    return await child.run_on(stdin, seconds)
+    try:
+        child.send(stdin)
+        child.close_input()
+        await asyncio.wait([child.ended], timeout=seconds)
+        if not child.ended.done():
+            raise LinkError(f"did not finish within {seconds:g} s, and was stopped")
+        return child.ended.result()
+    finally:
+        await child.stop()
 
 
 def installed(name: str, env: Mapping[str, str], first: Sequence[Path] = ()) -> str | None:

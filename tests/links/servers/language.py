@@ -20,6 +20,7 @@ def judge(document, text):
     errors[:] = [{"range": {"start": place, "end": place}, "message": "bad", "severity": 1} for place in places]
     if "loading" in sys.argv or (not errors and ("silent" in sys.argv or is_taciturn(document))):
         return
+    time.sleep(0.5 if errors and "slow" in sys.argv else 0)
     for diagnostics in ([], errors):  # As servers do that check syntax first, and types after.
         send(method="textDocument/publishDiagnostics", params={"uri": document["uri"], "diagnostics": diagnostics})
 

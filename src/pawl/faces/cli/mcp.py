@@ -67,7 +67,7 @@ def add(name: str, command: tuple[str, ...], url: str | None, env: dict[str, str
         raise click.UsageError("Give either the server's command, after --, or its --url.")
     if url and not re.match(r"https?://[^/\s]", url):
         raise click.UsageError("--url must begin with https:// or http://.")
-    if env if url else header:
+    if (url and env) or (command and header):
         raise click.UsageError("--env goes with a command, and --header with a --url.")
     server: dict[str, Any] = (
         {"type": "remote", "url": url, "headers": header}

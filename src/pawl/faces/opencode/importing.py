@@ -12,16 +12,16 @@ from pawl.app.folders import output_folder
 from pawl.app.wiring import Project
 from pawl.core import entries as e
 from pawl.core.compaction import Plan
-from pawl.core.errors import SessionNotFound
+from pawl.core.errors import SessionNotFound, ToolFailure
 from pawl.core.messages import Note, Outcome, Prompt, Reply, Result
 from pawl.core.parts import Attachment, Call, Finish, Part, ProviderCall, ProviderResult, Reasoning, Text, Usage
 from pawl.core.window import Window, weigh
 from pawl.faces.opencode import document as d
 from pawl.faces.opencode.shapes import content_of
-from pawl.links.attachments import attachment_of
 from pawl.ports import Store
 from pawl.runtime.recorder import Recorder
 from pawl.runtime.settle import NEVER_STARTED, OUTCOME_UNKNOWN
+from pawl.workspace.attachments import attachment_of
 from pawl.workspace.shelf import FolderShelf
 
 FINISHES: dict[str | None, Finish] = {"length": "length", "content-filter": "refused", None: "interrupted"}
@@ -183,6 +183,6 @@ def _attachments(files: Sequence[d.File | d.Part]) -> tuple[tuple[Attachment, ..
             if (attachment := attachment_of(content_of(file.url), file.filename)) is None:
                 raise ValueError("it is no image or PDF")
             kept.append(attachment)
-        except ValueError as error:
+        except (ValueError, ToolFailure) as error:
             losses.append(f"[The attached file {file.filename or file.mime} was left out: {error}]")
     return tuple(kept), losses

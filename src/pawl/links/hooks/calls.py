@@ -34,11 +34,8 @@ class Hooked(Wrapper):
 
     def intent(self, args: HookedCall) -> Intent:
         intent, view = self._look(args)
-        after = self._runner.matching("PostToolUse", view.names)
-        if intent.timeout and after:
-            intent = replace(intent, timeout=intent.timeout + max(hook.seconds for hook in after) * len(view.inputs))
-        # Even with no hook before it: a call that is revised waits for its reply, so no retry can repeat it.
-        hooked = after or self._runner.matching("PreToolUse", view.names)
+        # Even with no hook before it: a call that is revised waits for its reply, so no retry can repeat a hook.
+        hooked = any(self._runner.matching(event, view.names) for event in ("PreToolUse", "PostToolUse"))
         return replace(intent, revise=partial(self._before, args)) if hooked else intent
 
     async def run(self, args: HookedCall, context: Context) -> Output:
@@ -65,8 +62,12 @@ class Hooked(Wrapper):
                 self._update(call, answers.updates)
             except ToolFailure as failure:
                 action, reason = "deny", f"A PreToolUse hook changed the arguments, and made them wrong. {failure}"
-        opinion = Ruling(action, "hook", (self.spec.name,), reason) if action else None
-        return replace(self.intent(call), opinion=opinion)
+        intent, view = self._look(call)
+        if intent.revise and action != "deny":
+            intent = await intent.revise(key)
+        if intent.timeout and (after := self._runner.matching("PostToolUse", view.names)):
+            intent = replace(intent, timeout=intent.timeout + max(hook.seconds for hook in after) * len(view.inputs))
+        return replace(intent, opinion=Ruling(action, "hook", (self.spec.name,), reason) if action else None)
 
     def _update(self, call: HookedCall, updates: dict[str, Any]) -> None:
         arguments = dialect.updated(self.spec.name, call.arguments, call.args, updates)

@@ -201,7 +201,7 @@ class LanguageServer:
     def _judge(self, path: str, version: int | None, diagnostics: Any) -> None:
         self._patience, self.trouble = SECONDS, ""
         if (file := self._files.get(path)) and version in (None, file.version):
-            if file.version > 1 and not file.judged.is_set():
+            if file.version > 1 and file.report and file.report.text != file.text:  # Also if it comes too late.
                 self._pace = asyncio.get_running_loop().time() - file.sent
             found = msgspec.convert(diagnostics, list[Diagnostic] | None)
             file.report = None if found is None else Report(file.text, [each for each in found if each.is_error])

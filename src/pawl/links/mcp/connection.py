@@ -64,7 +64,7 @@ class Connection:
         name, instructions = self._address.name, client.instructions or ""
         return await asyncio.to_thread(listing_of, name, self._entries[:MAX_TOOLS], prompts, instructions, last)
 
-    async def call(self, tool: str, arguments: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+    async def call(self, tool: str, arguments: dict[str, Any], progress: Callable[[str], object]) -> dict[str, Any]:
         async def report(progress_made: float, total: float | None, message: str | None) -> None:
             progress(message or f"{progress_made:g}" + (f" of {total:g}" if total else ""))
 

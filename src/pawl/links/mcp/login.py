@@ -39,4 +39,4 @@ async def log_in(address: Address, env: Mapping[str, str], tell: Callable[[str],
             f"in mcp.{address.name}.oauth"
         ) from None
     except OAuthError as error:
-        raise LinkError(f"gave no login: {str(error).rstrip('.')}") from None
+        raise LinkError(f"did not log you in. {str(error).rstrip('.')}") from None

@@ -8,8 +8,10 @@ from zlib import crc32
 
 import msgspec
 
+from pawl.core.errors import ToolFailure
 from pawl.core.parts import Attachment
 from pawl.ports import Output
+from pawl.workspace.attachments import attachment_of
 
 MAX_ATTACHMENTS = 8
 
@@ -41,11 +43,9 @@ def _unsaid(structured: Any, blocks: Sequence[dict[str, Any]]) -> list[str]:
 
 
 def _attached(data: str) -> Attachment | None:
-    from pawl.links.attachments import attachment_of
-
     try:
-        return attachment_of(_mended(b64decode(data)))
-    except (OSError, ValueError):
+        return attachment_of(_mended(b64decode(data)), "")
+    except (ToolFailure, ValueError):
         return None
 
 

@@ -42,7 +42,7 @@ class Server:
         """Whether the server has said that its tools are no longer those in `listing`."""
         return self._connection is not None and self._connection.tools_changed
 
-    async def call(self, tool: str, arguments: dict[str, Any], progress: Callable[[str], None]) -> dict[str, Any]:
+    async def call(self, tool: str, arguments: dict[str, Any], progress: Callable[[str], object]) -> dict[str, Any]:
         """Sends the call once, whatever happens."""
         try:
             connection = await self._reached()

@@ -1,16 +1,16 @@
 """A response as the model should see it."""
 
+import os
 import re
-import tempfile
 from contextlib import suppress
 from email.message import Message
-from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from pawl.core.errors import ToolFailure
 from pawl.ports import Output
 from pawl.tools.webfetch import Format
-from pawl.workspace.attachments import attach, media_type
+from pawl.workspace.attachments import attachment_of
 from pawl.workspace.text import Document, encodable
 
 HTML = ("text/html", "application/xhtml+xml")
@@ -35,11 +35,8 @@ def output_of(response: Response, form: Format, asked: str) -> Output:
         with suppress(ToolFailure):
             said = _text(response, "text").strip()[:ERROR_CHARACTERS]
         return Output(f"{url} gave HTTP {response.status}.\n{said}".strip(), details, failed=True)
-    if media_type(response.body):
-        with tempfile.TemporaryDirectory(prefix="pawl-") as folder:
-            path = Path(folder, re.sub(r"[^\w.-]", "_", url.partition("?")[0].rpartition("/")[2])[-100:] or "file")
-            path.write_bytes(response.body)
-            return Output(f"{url} is attached.", details, tuple(filter(None, [attach(path)])))
+    if attachment := attachment_of(response.body, os.path.basename(urlsplit(url).path)[-100:] or "file"):
+        return Output(f"{url} is attached.", details, (attachment,))
     text = _text(response, form).strip() or "[The page has no text. It may need JavaScript.]"
     return Output(text if url == asked else f"[Redirected to {url}]\n{text}", details)
 
