@@ -1,7 +1,6 @@
 import asyncio
 import os
 import sys
-from contextlib import aclosing
 from pathlib import Path
 
 import pytest
@@ -88,13 +87,15 @@ async def test_a_late_answer_lengthens_the_wait_for_a_taciturn_server(bench, mon
     path = str(bench.write("a.x", "0\n"))
     program = Program("ours", bench.command("language", "taciturn", "slow"))
     slow = server.LanguageServer(program, sys.executable, bench.folder, toolchain_of(Project(bench.folder)))
-    async with aclosing(slow):
+    try:
         await slow.reports([path])
         slow._taciturn = True
         bench.write("a.x", "BAD\n")
         while not (await slow.reports([path]))[path].errors:
             await asyncio.sleep(0.02)
-        assert slow._pace >= 0.5
+    finally:
+        await slow.close()
+    assert slow._pace >= 0.5
 
 
 async def test_some_servers_say_nothing_even_of_a_clean_file_that_is_opened(bench, monkeypatch):
