@@ -5,7 +5,7 @@ from typing import Any
 
 from acp import schema as s
 
-from pawl.app.config import AgentConfig, ModelConfig, ProviderConfig
+from pawl.app.config import AgentConfig
 from pawl.app.providers.tuning import variants
 from pawl.app.session import AgentSession
 from pawl.core.errors import PawlError
@@ -42,20 +42,16 @@ class Choices:
 
     def options(self) -> list[s.SessionConfigOptionSelect | s.SessionConfigOptionBoolean]:
         session = self._session
+        efforts = variants(session.project.config.model_settings(session.model.name))
         return [
             _select("mode", "mode", session.agent.name, self._agents()),
             _select("model", "model", session.model.name, self.models),
-            _select("effort", "thought_level", self._effort, ["default", *self._efforts()]),
+            _select("effort", "thought_level", self._effort, ["default", *efforts]),
         ]
 
     def _agents(self) -> dict[str, AgentConfig]:
-        agents, current = self._session.project.config.agent, self._session.agent.name
-        return {name: a for name, a in agents.items() if name == current or not (a.hidden or a.mode == "subagent")}
-
-    def _efforts(self) -> list[str]:
-        provider, _, model = self._session.model.name.partition("/")
-        models = self._session.project.config.provider.get(provider, ProviderConfig()).models
-        return list(variants(models.get(model, ModelConfig())))
+        session = self._session
+        return {agent.name: agent for agent in (*session.project.config.primary_agents, session.agent)}
 
 
 def _select(id: str, category: str, current: str, values: Iterable[str]) -> s.SessionConfigOptionSelect:

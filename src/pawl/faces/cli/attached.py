@@ -4,7 +4,7 @@ import asyncio
 import mimetypes
 from base64 import b64encode
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -157,7 +157,8 @@ class _Run:
         else:
             answer = Answer("reject")
         reply = shapes.given(reply=answer.reply, message=answer.message or None)
-        await self._client.post(f"/permission/{asked['id']}/reply", reply)
+        with suppress(PawlError):  # Another client has answered first. If the server is gone, the events say so.
+            await self._client.post(f"/permission/{asked['id']}/reply", reply)
 
     def _question(self, asked: Json) -> Question:
         session, permission, metadata = asked["sessionID"], asked["permission"], asked["metadata"]

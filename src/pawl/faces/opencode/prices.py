@@ -19,9 +19,7 @@ class Prices:
         return price(self._project, model, usage) if usage.cost is not None or self.at_hand(model) else None
 
     def at_hand(self, model: str) -> bool:
-        provider, _, id = model.partition("/")
-        settings = self._project.config.provider.get(provider)
-        has_rates = bool(settings and id in settings.models and settings.models[id].cost)
+        has_rates = bool(self._project.config.model_settings(model).cost)
         return has_rates or (model in self._loads and self._loads[model].is_set())
 
     def load(self, model: str) -> asyncio.Event:

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from pawl import __version__
-from pawl.app.config import AgentConfig, CommandConfig, ModelConfig, ProviderConfig, skill_body
+from pawl.app.config import AgentConfig, CommandConfig, ModelConfig, skill_body
 from pawl.app.config.schema import Cost
 from pawl.app.features.mcp import address_of
 from pawl.app.folders import config_folder, output_folder
@@ -47,13 +47,12 @@ async def config(visit: Visit) -> Json:
 @route("GET", "/config/providers")
 async def providers(visit: Visit) -> Json:
     """The providers that are set up, with their models."""
-    folder, found = visit.folder, dict[str, Json]()
-    for name in await _model_names(folder):
+    config, found = visit.folder.project.config, dict[str, Json]()
+    for name in await _model_names(visit.folder):
         id, _, model = name.partition("/")
-        settings = folder.project.config.provider.get(id, ProviderConfig())
-        source = "config" if id in folder.project.config.provider else "env"
-        provider = {"id": id, "name": settings.name or id, "source": source, "env": [], "options": {}, "models": {}}
-        found.setdefault(id, provider)["models"][model] = _model(id, model, settings.models.get(model, ModelConfig()))
+        title, source = (config.provider[id].name or id, "config") if id in config.provider else (id, "env")
+        provider = {"id": id, "name": title, "source": source, "env": [], "options": {}, "models": {}}
+        found.setdefault(id, provider)["models"][model] = _model(id, model, config.model_settings(name))
     return {
         "providers": list(found.values()),
         "default": {id: next(iter(each["models"])) for id, each in found.items()},
