@@ -172,11 +172,12 @@ def test_unsupported_keys_are_named_once_and_typos_get_a_suggestion(place):
         ({"permission": {"bash": "denny"}}, 'Write one of "allow", "ask", "deny"'),
         ({"permissions": {"bash": "deny"}}, "Did you mean `permission`?"),
         ({"sandbox": {"netwrok": False}}, "Did you mean `network`?"),
+        ('{"agent": {"a": {"top_p": NaN}}}', "`agent.a.top_p` is nan"),
         ({"command": {"a": {}}}, "`command.a` has no `template`"),
         ({"small_model": "{file:missing}"}, "missing is not a file"),
         ({"snapshot": "{env:UNSET}"}, "`snapshot` is wrong"),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_broken_file_is_named_with_the_place_and_the_cause(place, content, message):
     path = place.write(place.USER, content)

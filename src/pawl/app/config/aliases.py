@@ -72,8 +72,8 @@ def _mcp_server(server: Table) -> Table:
 def _split_model(table: Table) -> Table:
     """A model and its variant may be written as one value."""
     match table.get("model"):
-        case {"providerID": str(provider), "model": str(model)} as parts:
-            return {"variant": parts.get("variant")} | table | {"model": f"{provider}/{model}"}
+        case {"providerID": str(provider), "model": str(model), **rest}:
+            return {"variant": rest.get("variant")} | table | {"model": f"{provider}/{model}"}
         case str(text) if "#" in text and (found := re.fullmatch(r"([^#]+)#([\w-]+)", text)):
             return {"variant": found[2]} | table | {"model": found[1]}
     return table

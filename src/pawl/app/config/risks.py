@@ -122,7 +122,7 @@ class RiskFilter:
             case ("model",):
                 return self._model_reason(value)
             case ("options", option):
-                return None if option in _TUNING else "is passed to the provider as it is"
+                return None if option in _TUNING else "passes an option of its own to the provider"
             case ("read_only",):
                 harmless = value or not known.read_only
             case ("steps",):

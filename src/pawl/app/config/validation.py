@@ -1,5 +1,6 @@
 """Checks one layer against the schema. msgspec alone would name neither the whole key nor an unknown one."""
 
+import math
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
@@ -36,6 +37,8 @@ class _Validator:
     def _value(self, value: Any, kind: Any, key: Key) -> Any:
         if isinstance(value, str) and "\0" in value:  # No path or command can hold one.
             raise self._error(key, "holds a NUL character. Remove it")
+        if isinstance(value, float) and not math.isfinite(value):  # JSON5 has NaN and Infinity.
+            raise self._error(key, f"is {value}. Write a number")
         if kind is Any or (self._layer.base and has_variable(value)):
             return value
         choices = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
