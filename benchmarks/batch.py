@@ -15,7 +15,7 @@ from pathlib import Path
 
 from pawl.faces.formatting import table
 from pawl.journal.postgres import Database
-from tests.batch.yard import Yard, until
+from tests.batch.harness import Batch, until
 from tests.fleet.cluster import Fleet, Servers, chaos
 
 PLAN = [f"echo {n} >> app.txt" for n in range(9)]  # And then the answer.
@@ -25,9 +25,9 @@ JOBS = 8
 
 @contextmanager
 def scratch(kind, *args, delay=0.2):
-    with tempfile.TemporaryDirectory() as root, closing(kind(Path(root), *args)) as yard:
-        yard.model.delay, yard.model.keeps = delay, False
-        yield yard
+    with tempfile.TemporaryDirectory() as root, closing(kind(Path(root), *args)) as batch:
+        batch.model.delay, batch.model.keeps = delay, False
+        yield batch
 
 
 def family(pid):
@@ -47,7 +47,7 @@ def cpu(*roots):
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
-def watch(yard, process, measured):
+def watch(batch, process, measured):
     """Waits for a batch. Returns `measured`'s peak MB and descriptors in each half of the run, and its seconds."""
     began, samples = time.monotonic(), []
     while not os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
@@ -59,18 +59,18 @@ def watch(yard, process, measured):
     return [" / ".join(str(max(sample[at] for sample in half)) for half in halves) for at in (0, 1)], seconds
 
 
-def verify(yard, process, tasks, plan):
-    yard.finish(process)
-    patches = [result["patch"] for result in yard.results().values()]
+def verify(batch, process, tasks, plan):
+    batch.finish(process)
+    patches = [result["patch"] for result in batch.results().values()]
     assert (len(patches), len(set(patches)), patches[0].count("\n+") - bool(plan)) == (tasks, 1, len(plan))
 
 
 def local(tasks, plan=PLAN, delay=0.2):
-    with scratch(Yard, delay=delay) as yard:
-        yard.tasks(*[plan] * tasks)
-        peaks, seconds = watch(yard, process := yard.start("-j", "100"), process)
+    with scratch(Batch, delay=delay) as batch:
+        batch.tasks(*[plan] * tasks)
+        peaks, seconds = watch(batch, process := batch.start("-j", "100"), process)
         used = cpu(process.pid) / tasks / (len(plan) + 1)
-        verify(yard, process, tasks, plan)
+        verify(batch, process, tasks, plan)
         return ["local, -j 100", f"{tasks / seconds * 60:.0f}", f"{used * 1000:.1f}", "", "", "", *peaks]
 
 
@@ -87,7 +87,7 @@ def remote(servers, count, tasks, plan=PLAN, delay=0.2, jobs=JOBS):
             return cpu(*(worker.pid for worker in workers)), *map(cpu, pids), size / 1e6
 
         before = meters()
-        peaks, seconds = watch(fleet, process := fleet.start(), workers[0])
+        peaks, seconds = watch(fleet, process := fleet.start("--takeover", "5"), workers[0])
         used = [
             f"{(new - old) * 1000 / tasks / (len(plan) + 1):.1f}" for old, new in zip(before, meters(), strict=True)
         ]
@@ -100,7 +100,7 @@ def takeover(servers):
     with scratch(Fleet, servers) as fleet:
         fleet.model.keeps = True
         fleet.tasks([*PLAN, fleet.hang("begun")])
-        first, submitter = fleet.worker(), fleet.start()
+        first, submitter = fleet.worker(), fleet.start("--takeover", "5")
         until(fleet.effects)
         fleet.worker()
         first.kill()

@@ -11,7 +11,7 @@ import pytest
 from gauntlet.model import DONE
 from gauntlet.script import Call, Cut, Pause, Text, shell
 from tests.acp.conftest import Editor
-from tests.batch.yard import GIT
+from tests.batch.harness import GIT
 from tests.server.served import Served, texts, until
 from tests.terminal.conftest import Chat
 from tests.terminal.emulator import ENTER, ESC

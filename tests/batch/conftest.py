@@ -2,10 +2,10 @@ from contextlib import closing
 
 import pytest
 
-from tests.batch.yard import Yard
+from tests.batch.harness import Batch
 
 
 @pytest.fixture
-def yard(tmp_path):
-    with closing(Yard(tmp_path)) as yard:
-        yield yard
+def batch(tmp_path):
+    with closing(Batch(tmp_path)) as batch:
+        yield batch

@@ -59,7 +59,8 @@ def test_every_bad_line_is_reported_by_its_number(tmp_path, fields, problem):
 
 
 @pytest.mark.parametrize(
-    ("content", "problem"), [(b"\n", "no tasks"), (b'{"id": "caf\xe9"}', "not UTF-8"), (b"\n[{},\n", "line 3")]
+    ("content", "problem"),
+    [(b"PAR1\x15", "is Parquet"), (b"\n", "no tasks"), (b'{"id": "caf\xe9"}', "not UTF-8"), (b"\n[{},\n", "line 3")],
 )
 def test_a_file_that_is_no_list_of_tasks_is_explained(tmp_path, content, problem):
     with pytest.raises(PawlError, match=problem):

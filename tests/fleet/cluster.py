@@ -1,7 +1,10 @@
 """Real servers and real workers, on loopback. The benchmark uses them too."""
 
+import asyncio
+import math
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -9,9 +12,11 @@ import subprocess
 import tempfile
 import time
 from collections import Counter
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
-from tests.batch.yard import Yard, until
+from tests.batch.harness import Batch, until
 
 SCRIPT = Path(__file__).parents[2] / "scripts/fleet"
 
@@ -20,7 +25,7 @@ class Servers:
     def __init__(self, only=""):
         self.data = Path(tempfile.mkdtemp(prefix="pawl-fleet-"))
         self.data.chmod(0o711)  # Under root, Postgres runs as another user.
-        ports = {f"FLEET_{name}_PORT": str(_free_port()) for name in ("TEMPORAL", "POSTGRES")}
+        ports = dict(zip(("FLEET_TEMPORAL_PORT", "FLEET_POSTGRES_PORT"), _free_ports(), strict=False))
         self._env = os.environ | ports | {"FLEET_DATA": str(self.data)}
         try:
             self.script("start", only)
@@ -44,13 +49,18 @@ class Servers:
         shutil.rmtree(self.data)
 
 
-class Fleet(Yard):
-    """Each worker has a home folder of its own, and each fleet a queue."""
+class Fleet(Batch):
+    """Each worker has a home folder of its own, and each fleet a queue and a schema in Postgres."""
 
     def __init__(self, root, servers):
+        from pawl.journal.postgres import Database
+
         super().__init__(root)
-        self.servers, self.queue = servers, os.urandom(6).hex()
-        self.env |= servers.env
+        self.servers, self.queue = servers, f"q{os.urandom(6).hex()}"
+        with closing(Database(servers.postgres)) as db:
+            db.run(f"CREATE SCHEMA {self.queue}")
+        self.postgres = f"{servers.postgres}?options=-csearch_path%3D{self.queue}"
+        self.env |= servers.env | {"PAWL_POSTGRES": self.postgres}
 
     def worker(self, jobs=8, *, wait=True, env=()):
         home = self.root / f"machine-{len(self.processes)}"
@@ -63,7 +73,29 @@ class Fleet(Yard):
         return worker
 
     def start(self, *args, **options):
-        return super().start("--temporal", self.servers.temporal, "--queue", self.queue, *args, **options)
+        """By default with a `--takeover` so long that no worker loses its task because the machine is busy."""
+        fleet = ("--temporal", self.servers.temporal, "--queue", self.queue, "--takeover", "20")
+        return super().start(*fleet, *args, **options)
+
+    def take_from(self, worker, *, once=False):
+        """Fails a silent worker's attempts, as Temporal would after `--takeover`, until another worker has one."""
+        from temporalio.api.enums.v1 import PendingActivityState
+        from temporalio.client import Client
+
+        async def take():
+            client = await Client.connect(self.servers.temporal)
+            workflow = "pawl-" + re.search(r"(ses_\w+)  t0  begun", worker.said())[1]
+            while pending := (await client.get_workflow_handle(workflow).describe()).raw_description.pending_activities:
+                if pending[0].state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED:
+                    if not pending[0].last_worker_identity.startswith(f"{worker.pid}@"):
+                        return
+                    attempt = {"workflow_id": workflow, "run_id": None, "activity_id": pending[0].activity_id}
+                    await client.get_async_activity_handle(**attempt).fail(TimeoutError())
+                    if once:
+                        return
+                await asyncio.sleep(0.1)
+
+        asyncio.run(take())
 
 
 def chaos(fleet, tasks, *, jobs, takeover, seed=1):
@@ -79,26 +111,31 @@ def chaos(fleet, tasks, *, jobs, takeover, seed=1):
     fleet.model.delay, fleet.model.keeps = 0.2, False
     workers, paused, began = [fleet.worker(jobs) for _ in range(4)], {}, time.monotonic()
     submitter = fleet.start("--takeover", str(takeover))
-    until(fleet.effects)
-    while submitter.poll() is None:
+
+    def has_reached(effects):
         for at in [at for at, end in paused.items() if end < time.monotonic()]:
             workers[at].send_signal(signal.SIGCONT)
             del paused[at]
-        if not counts["restarts"] and len(fleet.effects()) > tasks * len(steps) // 3:
+        return len(fleet.effects()) >= effects or submitter.poll() is not None
+
+    # Faults come by the work that is done, not by the clock: a slow machine would otherwise never get ahead of them.
+    dice.shuffle(faults := ["kills", "pauses"] * (tasks // 12))
+    faults.insert(len(faults) // 3, "restarts")
+    for number, fault in enumerate(faults, 1):
+        until(partial(has_reached, tasks * len(steps) * number // (len(faults) + 2)), 120)
+        at = dice.choice([at for at in range(4) if at not in paused] or [0])
+        if fault == "restarts":
             fleet.servers.restart("temporal")
-            counts["restarts"] += 1
-        elif len(paused) < 2 and (at := dice.randrange(4)) not in paused:
-            if dice.random() < 0.5:
-                workers[at].kill()
-                workers[at].wait()
-                shutil.rmtree(workers[at].home / ".local", ignore_errors=True)
-                workers[at] = fleet.worker(jobs, wait=False)
-                counts["kills"] += 1
-            else:
-                workers[at].send_signal(signal.SIGSTOP)
-                paused[at] = time.monotonic() + dice.uniform(0.5, 2) * takeover
-                counts["pauses"] += 1
-        time.sleep(dice.uniform(1, 4))
+        elif fault == "pauses":
+            workers[at].send_signal(signal.SIGSTOP)
+            paused[at] = time.monotonic() + dice.uniform(0.5, 2) * takeover
+        else:
+            workers[at].kill()
+            workers[at].wait()
+            shutil.rmtree(workers[at].home / ".local", ignore_errors=True)
+            workers[at] = fleet.worker(jobs, wait=False)
+        counts[fault] += 1
+    until(partial(has_reached, math.inf), 300)
     counts["seconds"] = round(time.monotonic() - began)
     fleet.finish(submitter)
 
@@ -115,6 +152,9 @@ def chaos(fleet, tasks, *, jobs, takeover, seed=1):
     return counts
 
 
-def _free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+def _free_ports():
+    """Below those that the system hands out, so that nothing takes one while its server restarts."""
+    for port in random.SystemRandom().sample(range(20_000, 32_000), 100):
+        with suppress(OSError):
+            socket.create_server(("127.0.0.1", port)).close()
+            yield str(port)

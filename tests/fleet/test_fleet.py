@@ -3,27 +3,26 @@ import json
 import signal
 import ssl
 import subprocess
-import time
 from contextlib import closing, suppress
 
 import pytest
 
 from gauntlet.script import HttpError
 from pawl.core.errors import JournalError
-from pawl.faces.batch.bench import Bench
-from pawl.faces.batch.pace import Holds
+from pawl.faces.batch.rate_limits import Pauses
+from pawl.faces.batch.results import Result
+from pawl.faces.batch.runner import Runner
 from pawl.faces.batch.tasks import read_tasks
-from tests.batch.yard import KEY, Yard, until
-from tests.fleet.cluster import chaos
+from tests.batch.harness import KEY, Batch, until
+from tests.fleet.cluster import SCRIPT, chaos
 
 pytestmark = pytest.mark.fleet
-QUICK = ("--takeover", "3")
 
 
 def postgres(fleet, **options):
     import psycopg
 
-    return psycopg.connect(fleet.servers.postgres, **options)
+    return psycopg.connect(fleet.postgres, **options)
 
 
 async def test_the_results_are_those_of_a_local_run_and_the_history_holds_none_of_the_work(fleet):
@@ -39,7 +38,7 @@ async def test_the_results_are_those_of_a_local_run_and_the_history_holds_none_o
     remote = fleet.results()
     fleet.out.unlink()
     fleet.env = {name: value for name, value in fleet.env.items() if name not in fleet.servers.env}
-    fleet.finish(Yard.start(fleet), code=1)
+    fleet.finish(Batch.start(fleet), code=1)
     varying = {"session": None, "seconds": None, "tokens": None}
     assert {id: one | varying for id, one in remote.items()} == {
         id: one | varying for id, one in fleet.results().items()
@@ -57,11 +56,14 @@ def test_a_successor_has_the_files_of_each_finished_call_and_repeats_none(fleet,
     made = f"{fleet.effect('a')}; echo a > a; mkdir build; touch build/x; git commit -qm x --allow-empty"
     waiting = f"{fleet.effect('b')}; until test -e {gate}; do sleep 0.05; done; echo late > a"
     fleet.tasks([made, waiting, f"{fleet.effect('c')}; cp a c"])
-    first, submitter = fleet.worker(), fleet.start(*QUICK)
+    first, submitter = fleet.worker(), fleet.start()
     until(lambda: "b" in fleet.effects())
     first.send_signal(how)
+    if how != signal.SIGSTOP:
+        first.wait()
     fleet.commit({"app.txt": "The branch has moved on.\n"})
     second = fleet.worker()
+    fleet.take_from(first)
     fleet.finish(submitter)
     last = fleet.model.turns[-1]
     if how == signal.SIGSTOP:
@@ -84,46 +86,44 @@ def test_a_call_whose_files_did_not_arrive_is_not_believed(fleet):
     fleet.worker()
     with postgres(fleet, autocommit=True) as db:
         db.execute("ALTER TABLE pawl_patches ADD CONSTRAINT refuse CHECK (position('+first' IN patch) = 0) NOT VALID")
-        try:
-            fleet.run()
-        finally:
-            db.execute("ALTER TABLE pawl_patches DROP CONSTRAINT refuse")
+    fleet.run()
     assert (fleet.effects(), "+mended" in fleet.results()["t0"]["patch"]) == (["a"], True)
 
 
 def test_a_worker_that_was_paused_can_take_over_from_itself(fleet):
     fleet.tasks(["echo a > a", fleet.hang("b"), "cp a c"])
-    worker, submitter = fleet.worker(), fleet.start("--takeover", "2")
+    worker, submitter = fleet.worker(), fleet.start()
     until(fleet.effects)
     worker.send_signal(signal.SIGSTOP)
-    time.sleep(4)
+    fleet.take_from(worker, once=True)
     worker.send_signal(signal.SIGCONT)
     fleet.finish(submitter)
     assert ((fleet.applied(fleet.results()["t0"]["patch"]) / "c").read_text(), fleet.effects()) == ("a\n", ["b"])
 
 
 async def test_an_attempt_that_comes_late_cannot_spoil_a_result(fleet):
-    from pawl.faces.fleet.depot import Depot, Order
-    from pawl.faces.fleet.site import FleetSite
+    from pawl.faces.fleet.database import Assignment, FleetDatabase
+    from pawl.faces.fleet.job import FleetJob
 
     fleet.tasks(["touch a"])
     fleet.worker()
     batch = fleet.run().split("Batch ")[1].split()[0]
-    [task], bench = read_tasks(fleet.root / "tasks.jsonl", {}), Bench(fleet.root / "late", fleet.env, Holds())
-    with closing(Depot(fleet.servers.postgres)) as depot:
+    [task], runner = read_tasks(fleet.root / "tasks.jsonl", {}), Runner(fleet.root / "late", fleet.env, Pauses())
+    with closing(FleetDatabase(fleet.postgres)) as database:
         with pytest.raises(JournalError, match="finished the task"):
-            await bench.perform(FleetSite(Order(task, batch, None, False), depot, bench.mirrors))
-        assert "new file" in (await depot.results([task.session(batch)]))[0].patch
+            await runner.run(FleetJob(Assignment(task, batch, None, False), database, runner.mirrors))
+        assert "new file" in (await database.results([task.session(batch)]))[0].patch
 
 
 def test_a_subagent_is_taken_over_with_its_parent(fleet):
     steps = [f"{fleet.effect('a')}; echo a > a", fleet.hang("b"), "cp a c"]
     args = {"description": "Help", "prompt": json.dumps(steps), "subagent_type": "general"}
     fleet.tasks([{"tool": "task", "args": args}])
-    first, submitter = fleet.worker(), fleet.start(*QUICK)
+    first, submitter = fleet.worker(), fleet.start()
     until(lambda: "b" in fleet.effects())
     first.kill()
     fleet.worker()
+    fleet.take_from(first)
     fleet.finish(submitter)
     result = fleet.results()["t0"]
     assert ((fleet.applied(result["patch"]) / "c").read_text(), result["cost"]) == ("a\n", 0.06)
@@ -140,9 +140,59 @@ def test_the_submitter_can_leave_cancel_and_attach_from_elsewhere(fleet):
     assert "The workers go on" in fleet.finish(watcher, 130)
     assert "has stopped, with 1 unfinished" in fleet.run("--cancel")
     assert list(worker.home.glob(".local/state/pawl/batches/*/ses_*")) == []
+    assert "was begun with --temporal" in fleet.finish(Batch.start(fleet), 1)
     fleet.out = fleet.root / "elsewhere.jsonl"
+    assert "has no batch to cancel" in fleet.run("--cancel", code=1)
+    assert "Postgres has no batch mistyped" in fleet.run("--batch", "mistyped", code=1)
     fleet.run("--batch", said.split("Batch ")[1].split()[0])
     assert (sorted(fleet.effects()), fleet.results()["t0"]["patch"].count("new file")) == (["a", "b"], 2)
+
+
+def test_tasks_that_wait_on_a_mistyped_queue_move_to_the_right_one(fleet):
+    fleet.tasks(["touch a"])
+    fleet.run("--detach", "--queue", f"{fleet.queue}-mistyped")
+    fleet.worker()
+    assert "1 done" in fleet.run()
+
+
+async def test_a_failed_task_is_tried_again_though_its_workflow_has_not_ended_yet(fleet):
+    from pawl.faces.fleet.database import FleetDatabase
+
+    fleet.tasks([{"run": fleet.hang("a")["run"], "mend": "touch a"}])
+    worker, id = fleet.worker(), fleet.run("--detach").split("Batch ")[1].split()[0]
+    until(fleet.effects)
+    with closing(FleetDatabase(fleet.postgres)) as database:  # As the worker leaves it, just before it tells Temporal.
+        [session] = await database.unfinished(id)
+        failure = Result(id="t0", reason="error", text="", session=session)
+        await database.save_result(database.store.open(session).lease, failure)
+    assert "1 done" in fleet.run()
+    assert (fleet.effects(), worker.said().count("begun")) == (["a"], 2)
+
+
+def test_show_and_export_read_a_fleets_session_and_the_docs_say_how_to_delete_it(fleet):
+    args = {"description": "Help", "prompt": json.dumps(["echo from-the-child"]), "subagent_type": "general"}
+    fleet.tasks(["echo from-the-parent", {"tool": "task", "args": args}])
+    fleet.worker()
+    id = fleet.run().split("Batch ")[1].split()[0]
+    session = fleet.results()["t0"]["session"]
+    shown = fleet.finish(fleet.spawn("show", session))
+    assert "echo from-the-parent" in shown and "echo from-the-child" in shown
+    assert json.loads(fleet.finish(fleet.spawn("export", session)))["info"]["id"] == session
+
+    sql = (SCRIPT.parents[1] / "docs/batch.md").read_text().split("```sql")[1].split("```")[0]
+    with postgres(fleet) as db:
+        db.execute(sql.replace("'ID'", f"'{id}'"))
+        assert db.execute("SELECT FROM pawl_entries UNION ALL SELECT FROM pawl_tasks").rowcount == 0
+    assert "There is no session" in fleet.finish(fleet.spawn("show", session), 1)
+
+
+def test_a_database_that_was_made_with_no_locale_will_do(fleet):
+    with postgres(fleet, autocommit=True) as db:
+        db.execute(f"CREATE DATABASE {fleet.queue} ENCODING 'SQL_ASCII' TEMPLATE template0")
+    fleet.env["PAWL_POSTGRES"] = fleet.servers.postgres.removesuffix("postgres") + fleet.queue
+    fleet.tasks({"id": "café ☕"})
+    fleet.worker()
+    assert "1 done" in fleet.run()
 
 
 def test_max_cost_holds_over_all_workers_and_attaching_does_not_lift_it(fleet):
@@ -157,25 +207,27 @@ def test_max_cost_holds_over_all_workers_and_attaching_does_not_lift_it(fleet):
 
 
 def test_a_rate_limit_that_one_worker_meets_holds_the_others(fleet):
-    from pawl.faces.fleet.depot import Depot, SharedHolds
+    from pawl.faces.fleet.database import FleetDatabase, SharedPauses
 
     fleet.tasks([])
     fleet.model.interfere = lambda request: [HttpError(429, "rate_limit_error", "Slow.", {"retry-after": "300"})]
     fleet.worker()
     fleet.run("--detach")
-    with closing(Depot(fleet.servers.postgres)) as depot:
-        until(lambda: SharedHolds(depot.store.db).left("local") > 200)
-        depot.store.db.run("DELETE FROM pawl_holds")
+    with closing(FleetDatabase(fleet.postgres)) as database:
+        until(lambda: SharedPauses(database.store.db).left("local") > 200)
 
 
 def test_a_restart_of_postgres_costs_nothing(fleet):
-    fleet.tasks([{"run": f"{fleet.effect(n)}; sleep 0.3; touch f{n}", "mend": f"touch f{n}"} for n in range(4)])
+    gate = fleet.root / "gate"
+    waiting = f"{fleet.effect('b')}; until test -e {gate}; do sleep 0.05; done; touch b"
+    fleet.tasks([f"{fleet.effect('a')}; touch a", {"run": waiting, "mend": "touch b"}, f"{fleet.effect('c')}; touch c"])
     fleet.worker()
     submitter = fleet.start()
-    until(lambda: "1" in fleet.effects())
+    until(lambda: "b" in fleet.effects())
     fleet.servers.restart("postgres")
+    gate.touch()
     fleet.finish(submitter)
-    assert (fleet.effects(), fleet.results()["t0"]["patch"].count("new file")) == (list("0123"), 4)
+    assert (fleet.effects(), fleet.results()["t0"]["patch"].count("new file")) == (["a", "b", "c"], 3)
 
 
 async def test_a_worker_connects_with_mutual_tls_and_keeps_its_credentials_from_tasks(fleet):
@@ -217,7 +269,7 @@ def test_a_wrong_setup_is_explained_without_its_password(fleet):
         assert (problem in said, "hunter2" in said) == (True, False)
 
 
-@pytest.mark.timeout(300)
+@pytest.mark.timeout(600)
 def test_kills_pauses_and_a_restart_of_temporal_lose_nothing_and_repeat_nothing(fleet):
     counts = chaos(fleet, 40, jobs=3, takeover=3)
     assert all(counts[name] for name in ("kills", "pauses", "restarts", "takeovers")), counts

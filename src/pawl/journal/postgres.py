@@ -20,7 +20,14 @@ from pawl.journal.codec import decode, encode, new_id, title_from
 from pawl.ports import SessionInfo
 
 COLUMNS = "id, directory, title, created, updated, parent"
-DEADLINES = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 10, "keepalives_interval": 5}
+DEFAULTS = {
+    "application_name": "pawl",
+    "client_encoding": "UTF8",  # Or text comes back as bytes from a database that was made with no locale.
+    "connect_timeout": 10,
+    "tcp_user_timeout": 30_000,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+}
 TABLES = """
 CREATE TABLE IF NOT EXISTS pawl_sessions (
     id text PRIMARY KEY, directory text NOT NULL, title text NOT NULL, created float8 NOT NULL,
@@ -46,11 +53,11 @@ class Database:
 
     def __init__(self, url: str) -> None:
         try:
-            self._settings: dict[str, Any] = DEADLINES | {"application_name": "pawl"} | conninfo_to_dict(url)
+            self._settings: dict[str, Any] = DEFAULTS | conninfo_to_dict(url)
         except psycopg.Error:  # Its message would quote the password.
             raise JournalError("That is no address of a Postgres. Give one like postgresql://USER@HOST/NAME.") from None
         self._connection: psycopg.Connection | None = None
-        self.generation = 0
+        self.generation = 0  # Counts the connections that have ended.
 
     def run(self, query: LiteralString, values: Mapping[str, object] | None = None) -> Rows:
         try:
@@ -58,8 +65,9 @@ class Database:
             return cursor.fetchall() if cursor.description else []
         except psycopg.Error as error:
             self.close()
-            remedy = "Check that it is up, and that the address and the password are right."
-            raise JournalError(f"Postgres cannot be used: {str(error).partition(chr(10))[0]}. {remedy}") from None
+            cause = str(error).partition("\n")[0]
+            remedy = "Check that it is up, and the address, the password and the user's rights."
+            raise JournalError(f"Postgres cannot be used: {cause}. {remedy}") from None
 
     def prepare(self, last_table: str, tables: LiteralString) -> None:
         """Makes the tables, unless they are there: even then `CREATE INDEX` would wait for every writer."""

@@ -15,7 +15,10 @@ TIMEOUT = 1800.0
 AT_ONCE = 8  # Of each kind, local and remote. More would only cost memory and file descriptors.
 SETTINGS = ("core.fsmonitor=", "core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false")
 # What would point Git at another repository, as it does when pawl is started from a hook.
-PLACES = ("GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR", "GIT_NAMESPACE")
+PLACES = (
+    *("GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_NAMESPACE", "GIT_SHALLOW_FILE", "GIT_GRAFT_FILE"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH"),
+)
 
 
 class GitError(PawlError):
@@ -25,22 +28,22 @@ class GitError(PawlError):
 class Git:
     def __init__(self, env: Mapping[str, str]) -> None:
         common = {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
-        self._sealed = common | {"PATH": env.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
-        self._users = {name: value for name, value in env.items() if name not in PLACES} | common
-        self._users["GIT_ALLOW_PROTOCOL"] = "file:git:http:https:ssh"
+        self._bare_env = common | {"PATH": env.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1"}
+        self._user_env = {name: value for name, value in env.items() if name not in PLACES} | common
+        self._user_env["GIT_ALLOW_PROTOCOL"] = "file:git:http:https:ssh"
         self._local, self._remote = asyncio.Semaphore(AT_ONCE), asyncio.Semaphore(AT_ONCE)
 
     async def run(self, git_dir: Path, *args: str, files: Path | None = None, stdin: bytes | None = None) -> bytes:
         """With nobody's settings, so that every machine makes the same patch."""
         async with self._local:
             place = ["--work-tree", str(files)] if files else []
-            return await _run(git_dir, [*place, *args], files or git_dir, self._sealed, stdin)
+            return await _run(git_dir, [*place, *args], files or git_dir, self._bare_env, stdin)
 
     async def fetch(self, git_dir: Path, repo: str, *refspecs: str) -> None:
         """With the user's own settings, which hold the way in to their servers."""
         options = ("--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--update-shallow", "--update-head-ok")
         async with self._remote:
-            await _run(git_dir, ["fetch", *options, "--", repo, *refspecs], git_dir, self._users, None)
+            await _run(git_dir, ["fetch", *options, "--", repo, *refspecs], git_dir, self._user_env, None)
 
 
 async def _run(git_dir: Path, args: list[str], cwd: Path, env: Mapping[str, str], stdin: bytes | None) -> bytes:

@@ -15,6 +15,7 @@ from pawl.core.entries import StopReason
 from pawl.core.errors import PawlError
 
 Format = Literal["pawl", "swe-bench"]
+Place = Literal["local", "fleet"]
 SWE_BENCH = {"id": "instance_id", "model": "model_name_or_path", "patch": "model_patch"}
 
 
@@ -67,6 +68,7 @@ class ResultsFile:
 
     def __init__(self, path: Path, form: Format) -> None:
         self.path, self._form = path.resolve(), form
+        self.batch, self.is_new, self._unwritten = "", True, ""
         if path.exists() and not path.is_file():
             raise PawlError(f"{path} is not an ordinary file. Name one for --out: the next run has to read it.")
         with self._errors():
@@ -78,25 +80,40 @@ class ResultsFile:
             self.close()
             raise PawlError(f"Another pawl is writing {path}. Wait for it to end, or choose another --out.") from None
 
-    def batch(self, asked: str | None = None) -> str:
-        """The batch's id. Without its results it is a new batch, so deleting them starts anew."""
+    def identify(self, asked: str | None, place: Place) -> None:
+        """Finds out which `batch` this is. Without its results it is a new one, so deleting them starts anew."""
         with self._errors():
             self._marker.seek(0)
-            known = self._marker.read().strip() if self.path.exists() else ""
-            if asked and known not in ("", asked):
-                raise PawlError(f"{self.path} belongs to batch {known}, not {asked}. Choose another --out.")
-            if not (known.isascii() and known.isalnum()):
-                known = asked or os.urandom(6).hex()
+            known, _, began = self._marker.read().strip().partition(" ")
+        if not (self.path.exists() and known.isascii() and known.isalnum()):
+            self.batch, self.is_new = asked or os.urandom(6).hex(), not asked
+            self._unwritten = f"{self.batch} {place}\n"
+            return
+        if asked and asked != known:
+            raise PawlError(f"{self.path} belongs to batch {known}, not {asked}. Choose another --out.")
+        if began != place:  # The sessions are elsewhere, so each unfinished task would be done a second time.
+            raise PawlError(
+                f"{self.path} was begun {'with' if began == 'fleet' else 'without'} --temporal. Go on with it that "
+                f"way or, to start its unfinished tasks anew, delete {self._beside('batch')}."
+            )
+        self.batch, self.is_new = known, False
+
+    def begin(self) -> None:
+        """Ties the file to its batch. A run that fails before this leaves the next one free."""
+        if self._unwritten:
+            with self._errors():
                 self._marker.truncate(0)
-                print(known, file=self._marker, flush=True)
+                self._marker.write(self._unwritten)
+                self._marker.flush()
                 os.fsync(self._marker.fileno())
                 self.path.touch()
-        return known
 
     def take_up(self, ids: Collection[str]) -> dict[str, Line]:
         """The finished tasks among `ids`. Drops a half-written last line, and the errors that will be tried again."""
         finished: dict[str, Line] = {}
         dropped: set[int] = set()
+        if not self.path.exists():
+            return finished
         with self._errors(), self.path.open("rb") as file:
             text = b"\n"
             for number, text in enumerate(file, 1):
@@ -113,6 +130,7 @@ class ResultsFile:
     def add(self, result: Result) -> None:
         fields = msgspec.structs.asdict(result)
         if self._form == "swe-bench":
+            fields["model"] = result.model or "pawl"  # The harness names its report after the first line's.
             fields = {SWE_BENCH.get(name, name): value for name, value in fields.items()}
         with self._errors(), self.path.open("ab") as file:
             file.write(msgspec.json.encode(fields) + b"\n")
@@ -150,4 +168,8 @@ class ResultsFile:
         try:
             yield
         except OSError as error:
-            raise PawlError(f"{self.path} cannot be written: {error.strerror}. Mend that, and run again.") from None
+            raise unwritable(self.path, error) from None
+
+
+def unwritable(path: Path, error: OSError) -> PawlError:
+    return PawlError(f"{path} cannot be written: {error.strerror}. Mend that, and run again.")

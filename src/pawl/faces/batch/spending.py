@@ -1,6 +1,6 @@
 """What a task has used, by its journal. So it counts over every attempt, and for subagents too."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from pawl.app import sessions
 from pawl.app.pricing import price
@@ -24,8 +24,9 @@ class Spending:
         return Tokens(*(getattr(self._usage, name) for name in Tokens.__struct_fields__))
 
     def recall(self, store: Store, session: str) -> None:
-        for entry in _family(store, session):
-            self.hear(entry)
+        for member in sessions.family(store, session):
+            for entry in store.entries(member):
+                self.hear(entry)
 
     def hear(self, event: Event, report: Callable[[float], None] | None = None) -> None:
         if isinstance(event, Reply):
@@ -51,7 +52,3 @@ def seconds_worked(entries: list[Entry]) -> float:
         elif isinstance(entry, Result) and entry.outcome != "interrupted" and entry.time > until:
             total, until = total + entry.time - until, entry.time
     return total
-
-
-def _family(store: Store, session: str) -> Iterator[Entry]:
-    return (entry for member in sessions.family(store, session) for entry in store.entries(member))

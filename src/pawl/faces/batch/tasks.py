@@ -83,8 +83,9 @@ def _records(path: Path) -> Iterator[tuple[str, Any]]:
     """Each line's text, or each item of an array, with where it is."""
     try:
         with path.open("rb") as file:
-            encoding = json.detect_encoding(file.read(4))
-        with path.open(encoding=encoding) as lines:
+            if (start := file.read(4)) == b"PAR1":  # As SWE-bench is published.
+                raise PawlError(f"{path} is Parquet. Save it as JSON lines, as `to_json` of `datasets` does.")
+        with path.open(encoding=json.detect_encoding(start)) as lines:
             first = True
             for number, line in enumerate(lines, 1):
                 if first and line.lstrip().startswith("["):

@@ -11,7 +11,7 @@ import click
 from pawl.faces.batch.progress import Progress
 from pawl.faces.batch.results import Format, ResultsFile
 from pawl.faces.batch.tasks import read_tasks
-from pawl.faces.cli import options, worker
+from pawl.faces.cli import fleet, options, worker
 from pawl.faces.cli.numbers import POSITIVE, Number
 from pawl.faces.cli.outbox import Outbox
 from pawl.faces.cli.signals import on_signal
@@ -33,8 +33,8 @@ LOCAL_ONLY = ("jobs", "work_dir")
 @click.option("--max-time", type=POSITIVE, metavar="SECONDS", help="Stop each task after this long.")
 @worker.work_dir
 @click.option("--temporal", metavar="ADDRESS", help="Run the tasks on the workers of this Temporal server.")
-@worker.postgres
-@worker.queue
+@fleet.postgres
+@fleet.queue
 @click.option("--detach", is_flag=True, help="Submit the tasks and leave.")
 @click.option("--cancel", is_flag=True, help="Stop the batch's tasks on the workers.")
 @click.option("--batch", "batch_id", metavar="ID", help="Attach to this batch, from any machine.")
@@ -79,28 +79,29 @@ def batch(
     Exit codes: 0 every task ended, 1 an error, 2 usage, 5 --max-cost reached,
                 130 interrupted.
     """
-    _check_usage(ctx, on_fleet=temporal is not None)
-    tasks = read_tasks(tasks_file, {name: value for name, value in defaults.items() if value}, local=temporal is None)
+    on_fleet = temporal is not None
+    _check_usage(ctx, on_fleet=on_fleet)
+    tasks = read_tasks(tasks_file, {name: value for name, value in defaults.items() if value}, local=not on_fleet)
     with closing(ResultsFile(out, form)) as results, closing(Outbox()) as outbox:
-        id = results.batch(batch_id)
+        results.identify(batch_id, "fleet" if on_fleet else "local")
         progress = Progress(tasks, results, outbox, max_cost)
         if len(progress.pending) < len(tasks):
             progress.say(f"{len(tasks) - len(progress.pending)} of {len(tasks)} have their result in {out} already.")
         if temporal is None:
             from pawl.faces.batch.local import LocalBatch
 
-            work = LocalBatch(id, worker.work_folder(work_dir), progress, auto=auto).run(jobs)
+            work = LocalBatch(results, worker.work_folder(work_dir), progress, auto=auto).run(jobs)
         else:
-            with worker.fleet_extra():
-                from pawl.faces.fleet.submitter import Submitter, Terms
+            with fleet.needing_the_extra():
+                from pawl.faces.fleet.submitter import Settings, Submitter
 
-            submitter = Submitter(id, temporal, postgres, Terms(queue, auto, takeover), progress)
+            submitter = Submitter(results, Settings(temporal, postgres, queue, auto, takeover), progress)
             work = submitter.cancel() if cancel else submitter.run(watch=not detach)
         interrupted = asyncio.run(_watched(work, progress))
         if not interrupted and (detach or cancel):
             return
         progress.say(progress.summary(), None)
-        code, advice = _ending(progress, interrupted, on_fleet=temporal is not None)
+        code, advice = _ending(progress, interrupted, on_fleet=on_fleet)
         if advice:
             progress.say(advice, "yellow")
     ctx.exit(code)
@@ -115,6 +116,10 @@ def _check_usage(ctx: click.Context, *, on_fleet: bool) -> None:
             ctx.fail(f"{param.opts[-1]} needs --temporal ADDRESS.")
     if (id := ctx.params["batch_id"]) is not None and not (id.isascii() and id.isalnum() and len(id) <= 64):
         ctx.fail("A batch's id is up to 64 letters and digits.")
+    if ctx.params["detach"] and ctx.params["cancel"]:
+        ctx.fail("Give --detach or --cancel, not both.")
+    if ctx.params["form"] == "swe-bench" and ctx.params["out"].suffix != ".jsonl":
+        ctx.fail("SWE-bench reads lines of predictions only from a file whose name ends in .jsonl. Name one for --out.")
     if ctx.params["out"].resolve() == ctx.params["tasks_file"].resolve():
         ctx.fail("--out names the file of tasks. Choose another for the results.")
 
@@ -126,14 +131,16 @@ async def _watched(work: Coroutine[Any, Any, None], progress: Progress) -> bool:
     await asyncio.wait([task])
     display.cancel()
     progress.clear()
-    return task.cancelled() or bool(task.result())
+    if not task.cancelled():
+        task.result()  # Raises what went wrong.
+    return task.cancelled()
 
 
 def _ending(progress: Progress, interrupted: bool, *, on_fleet: bool) -> tuple[int, str]:
     if interrupted and on_fleet:
-        return 130, "The workers go on. Run the same command to attach again, or add --cancel to stop them."
+        return EXIT_CODES["interrupted"], "The workers go on. The same command attaches again, and --cancel stops them."
     if interrupted:
-        return 130, "Interrupted. Run the same command to go on."
+        return EXIT_CODES["interrupted"], "Interrupted. Run the same command to go on."
     if progress.pending and progress.max_cost is not None and progress.cost >= progress.max_cost - 1e-9:
         return EXIT_CODES["max_cost"], f"The limit of ${progress.max_cost:g} was reached. Raise --max-cost to go on."
     if progress.pending or progress.reasons["error"]:

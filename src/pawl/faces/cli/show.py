@@ -9,7 +9,7 @@ import click
 
 from pawl.app import sessions
 from pawl.core.errors import PawlError
-from pawl.faces.cli import options
+from pawl.faces.cli import fleet, options
 from pawl.faces.report.building import build_report
 from pawl.faces.report.contents import Report
 from pawl.faces.report.listing import in_full, listing
@@ -35,11 +35,12 @@ def show(
 ) -> None:
     """Explain what a session did, and where its time and money went.
 
-    With no ID, this is the folder's latest. It can be one that is still at work.
+    With no ID, this is the folder's latest. It can be one that is still at work or, with PAWL_POSTGRES set, one
+    of a fleet's.
     """
     if step and html:
         ctx.fail("The page has every step in full, so --step does not go with --html.")
-    with closing(sessions.open_store()) as store:
+    with closing(fleet.store_with(id or session)) as store:
         info = store.info(id or session or sessions.latest(store, directory.resolve()))
         project = project_at(info.directory, lambda text: click.secho(printable(text), fg="yellow", err=True))
         report = asyncio.run(build_report(store, info, project))

@@ -12,7 +12,7 @@ from pawl.app import sessions
 from pawl.app.pricing import price
 from pawl.app.wiring import Project
 from pawl.core.errors import PawlError
-from pawl.faces.cli import options
+from pawl.faces.cli import fleet, options
 from pawl.faces.opencode.document import parse
 from pawl.faces.opencode.exporting import export_session
 from pawl.faces.opencode.importing import import_session
@@ -28,7 +28,7 @@ MAX_FILE = 512 * 1024 * 1024
 @options.directory
 def export(id: str | None, session: str | None, directory: Path) -> None:
     """Print a session as JSON that `pawl import` and `opencode import` take. With no ID, this folder's latest."""
-    with closing(sessions.open_store()) as store:
+    with closing(fleet.store_with(id or session)) as store:
         id = id or session or sessions.latest(store, directory.resolve())
         project = project_at(store.info(id).directory, lambda text: click.secho(printable(text), fg="yellow", err=True))
         document = export_session(store, id, partial(price, project))

@@ -1,14 +1,14 @@
 """`pawl worker`, and the options that it shares with `pawl batch`."""
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import click
 
 from pawl.app.folders import output_folder
 from pawl.core.errors import PawlError
+from pawl.faces.cli import fleet
 from pawl.faces.cli.numbers import Number
 from pawl.faces.cli.outbox import Outbox
 from pawl.faces.cli.signals import on_signal
@@ -19,16 +19,12 @@ jobs = click.option(
 work_dir = click.option(
     "--work-dir", type=click.Path(file_okay=False, path_type=Path), help="Keep clones and working copies here."
 )
-postgres = click.option(
-    "--postgres", metavar="URL", envvar="PAWL_POSTGRES", show_envvar=True, help="The fleet's database."
-)
-queue = click.option("--queue", default="pawl", show_default=True, metavar="NAME", help="Temporal's task queue.")
 
 
 @click.command()
 @click.option("--temporal", metavar="ADDRESS", help="Temporal's HOST:PORT, if its own settings do not give it.")
-@postgres
-@queue
+@fleet.postgres
+@fleet.queue
 @jobs
 @work_dir
 def worker(temporal: str | None, postgres: str | None, queue: str, jobs: int, work_dir: Path | None) -> None:
@@ -37,7 +33,7 @@ def worker(temporal: str | None, postgres: str | None, queue: str, jobs: int, wo
     Models, keys and rules are this machine's. The namespace, TLS and an API key come from Temporal's own settings: the
     TEMPORAL_* variables, and temporal.toml. On Ctrl-C or SIGTERM the running tasks go to other workers.
     """
-    with fleet_extra():
+    with fleet.needing_the_extra():
         from pawl.faces.fleet.worker import serve
 
     async def work() -> None:
@@ -56,14 +52,3 @@ def work_folder(asked: Path | None) -> Path:
     except OSError as error:
         raise PawlError(f"{folder} cannot be made: {error.strerror}. Choose another with --work-dir.") from None
     return folder
-
-
-@contextmanager
-def fleet_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise PawlError(
-            f"A fleet needs {error.name}. In a clone of pawl, run `pip install '.[fleet]'`, "
-            "or `pipx install --force '.[fleet]'` if pipx installed pawl."
-        ) from None

@@ -50,7 +50,7 @@ def task_environment() -> dict[str, str]:
 def credentials(url: str) -> tuple[list[str], list[Path]]:
     """The secrets, and the files that hold some."""
     profile, database = _profile(), conninfo_to_dict(url)
-    secrets = [profile.api_key, database.get("password"), os.environ.get("PGPASSWORD")]
+    secrets = [profile.api_key, database.get("password"), database.get("sslpassword"), os.environ.get("PGPASSWORD")]
     key = profile.tls.client_private_key if profile.tls else None
     files = [
         user_config_path("temporalio"),

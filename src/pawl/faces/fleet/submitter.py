@@ -13,21 +13,22 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.common import WorkflowIDConflictPolicy
-from temporalio.exceptions import ActivityError
+from temporalio.exceptions import ActivityError, RetryState, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from pawl.core.errors import JournalError, PawlError
 from pawl.faces.batch.progress import Progress
-from pawl.faces.batch.results import Result
+from pawl.faces.batch.results import Result, ResultsFile
 from pawl.faces.fleet.connect import connect, postgres_url
-from pawl.faces.fleet.depot import Depot
+from pawl.faces.fleet.database import FleetDatabase
 from pawl.faces.fleet.workflow import MAX_ATTEMPTS, TaskWorkflow
+from pawl.faces.formatting import plural
 from pawl.faces.text import one_line
 
 AT_ONCE = 32  # Calls to Temporal, and tasks or results in one statement.
 POLL = 0.25
 CANCELLING = 15.0
-OUTAGE = 600.0  # Seconds that a server may be away before the submitter leaves. The batch itself waits for any time.
+OUTAGE = 600.0  # Seconds that a server may be away before the submitter leaves.
 REFUSALS = (
     RPCStatusCode.INVALID_ARGUMENT,
     RPCStatusCode.NOT_FOUND,
@@ -39,42 +40,47 @@ GIVEN_UP = f"{MAX_ATTEMPTS} attempts were lost or given up. The workers' logs sa
 T = TypeVar("T")
 
 
-class Terms(Struct, frozen=True):
+class Settings(Struct, frozen=True):
+    temporal: str
+    postgres: str | None
     queue: str
     auto: bool
     takeover: float
 
 
 class Submitter:
-    def __init__(self, batch: str, address: str, postgres: str | None, terms: Terms, progress: Progress) -> None:
-        self._batch, self._address, self._url = batch, address, postgres_url(postgres)
-        self._terms, self._progress = terms, progress
-        self._pending = {task.session(batch): task for task in progress.pending.values()}
+    def __init__(self, results: ResultsFile, settings: Settings, progress: Progress) -> None:
+        self._results, self._batch, self._settings, self._progress = results, results.batch, settings, progress
+        self._pending = {task.session(self._batch): task for task in progress.pending.values()}
         self._given_up: list[str] = []
 
     async def run(self, *, watch: bool) -> None:
-        async with self._servers() as (client, depot):
+        progress, settings = self._progress, self._settings
+        async with self._servers() as (client, database):
             await self._check_queue(client)
-            self._progress.max_cost = await depot.open_batch(self._batch, self._progress.max_cost, self._terms.auto)
-            submitted: list[str] = []
+            progress.max_cost = await database.open_batch(self._batch, progress.max_cost, settings.auto)
+            self._results.begin()
+            submitted: dict[str, bool] = {}
             for sessions in _groups(list(self._pending)):
                 tasks = {session: self._pending[session] for session in sessions}
-                submitted += await _patiently(partial(depot.submit, self._batch, tasks))
-            self._progress.say(f"Batch {self._batch} has {len(submitted)} of its tasks on queue {self._terms.queue!r}.")
-            await self._collect(depot)
-            self._progress.start_clock()
+                submitted |= await _patiently(partial(database.submit, self._batch, tasks))
+            progress.say(f"Batch {self._batch} has {plural(len(submitted), 'task')} on queue {settings.queue!r}.")
+            await self._collect(database)
+            progress.start_clock()
             if watch:
-                await self._watch(client, depot, submitted)
+                await self._watch(client, database, submitted)
             else:
                 await self._start_all(client, submitted)
-                self._progress.say("Run the same command without --detach to collect the results.")
+                progress.say("Run the same command without --detach to collect the results.")
 
     async def cancel(self) -> None:
-        async with self._servers() as (client, depot):
-            for sessions in _groups(unfinished := await depot.unfinished(self._batch)):
+        if self._results.is_new:
+            raise PawlError(f"{self._results.path} has no batch to cancel. Give its --out, or its id with --batch.")
+        async with self._servers() as (client, database):
+            for sessions in _groups(unfinished := await database.unfinished(self._batch)):
                 await asyncio.gather(*(_if_there(_handle(client, session).cancel) for session in sessions))
             try:
-                await asyncio.wait_for(self._await_all(client, unfinished), self._terms.takeover + CANCELLING)
+                await asyncio.wait_for(self._await_all(client, unfinished), self._settings.takeover + CANCELLING)
                 state = "has stopped"
             except TimeoutError:
                 state = "stops when its workers hear of it"
@@ -82,51 +88,66 @@ class Submitter:
             self._progress.say(f"Batch {self._batch} {state}, with {len(unfinished)} unfinished. {advice}", None)
 
     @asynccontextmanager
-    async def _servers(self) -> AsyncIterator[tuple[Client, Depot]]:
-        client = await connect(self._address)
-        try:
-            with closing(Depot(self._url)) as depot:
-                yield client, depot
-        except RPCError as error:
-            raise PawlError(f"Temporal at {self._address} says: {one_line(error.message, 300)}") from None
+    async def _servers(self) -> AsyncIterator[tuple[Client, FleetDatabase]]:
+        with closing(FleetDatabase(postgres_url(self._settings.postgres))) as database:
+            if not self._results.is_new and not await database.has_batch(self._batch):  # It would all be done again.
+                remedy = "Check the id and the database or, to start anew, choose another --out and no --batch."
+                raise PawlError(f"This Postgres has no batch {self._batch}. {remedy}")
+            try:
+                yield await connect(self._settings.temporal), database
+            except RPCError as error:
+                raise PawlError(f"Temporal at {self._settings.temporal} says: {one_line(error.message, 300)}") from None
 
     async def _check_queue(self, client: Client) -> None:
-        queue, kind = self._terms.queue, TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW
+        queue, kind = self._settings.queue, TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW
         request = DescribeTaskQueueRequest(
             namespace=client.namespace, task_queue=TaskQueue(name=queue), task_queue_type=kind
         )
         if not (await client.workflow_service.describe_task_queue(request, retry=True)).pollers:
             self._progress.say(f"No worker is on queue {queue!r} yet. The tasks wait for a `pawl worker`.", "yellow")
 
-    async def _start_all(self, client: Client, sessions: list[str]) -> None:
-        async def start(session: str) -> None:
+    async def _start_all(self, client: Client, submitted: dict[str, bool]) -> None:
+        for sessions in _groups(list(submitted)):
+            starts = (partial(self._start, client, session, failed=submitted[session]) for session in sessions)
+            await asyncio.gather(*map(_patiently, starts))
+
+    async def _start(self, client: Client, session: str, *, failed: bool) -> None:
+        """A workflow that the task has already stays, unless it will never run the task."""
+        queue, takeover = self._settings.queue, self._settings.takeover
+
+        async def start(policy: WorkflowIDConflictPolicy) -> None:
             await client.start_workflow(
                 TaskWorkflow.run,
-                args=[session, self._terms.takeover],
+                args=[session, takeover],
                 id=_workflow(session),
-                task_queue=self._terms.queue,
-                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-                task_timeout=timedelta(seconds=min(self._terms.takeover, 60)),
+                task_queue=queue,
+                id_conflict_policy=policy,
+                task_timeout=timedelta(seconds=min(takeover, 60)),
             )
 
-        for group in _groups(sessions):
-            await asyncio.gather(*(_patiently(partial(start, session)) for session in group))
+        try:
+            await start(WorkflowIDConflictPolicy.FAIL)
+        except WorkflowAlreadyStartedError:
+            old = await _handle(client, session).describe()
+            stranded = old.task_queue != queue and not old.raw_description.pending_activities
+            if failed or stranded:  # It is about to end, or it waits on a queue that has no worker.
+                await start(WorkflowIDConflictPolicy.TERMINATE_EXISTING)
 
-    async def _watch(self, client: Client, depot: Depot, submitted: list[str]) -> None:
+    async def _watch(self, client: Client, database: FleetDatabase, submitted: dict[str, bool]) -> None:
         """Results come from Postgres as they appear. Temporal tells when there will be no more."""
 
         async def see_through() -> None:
             await self._start_all(client, submitted)
-            await self._await_all(client, submitted)
+            await self._await_all(client, list(submitted))
 
         ended = asyncio.create_task(see_through())
         try:
             while self._pending and not ended.done():
                 await asyncio.wait([ended], timeout=POLL + len(self._pending) / 5000)
-                await _patiently(partial(self._collect, depot))
+                await _patiently(partial(self._collect, database))
             if self._pending:
                 ended.result()
-                await _patiently(partial(self._collect, depot))
+                await _patiently(partial(self._collect, database))
         finally:
             ended.cancel()
         for session in self._given_up:
@@ -139,14 +160,15 @@ class Submitter:
                 if session in self._pending:
                     await _if_there(_handle(client, session).result)
             except WorkflowFailureError as failure:
-                if isinstance(failure.cause, ActivityError):  # Else someone has cancelled it.
+                cause = failure.cause  # Otherwise someone has cancelled it.
+                if isinstance(cause, ActivityError) and cause.retry_state == RetryState.MAXIMUM_ATTEMPTS_REACHED:
                     self._given_up.append(session)
 
-    async def _collect(self, depot: Depot) -> None:
-        ended = await depot.ended(self._pending)
-        self._progress.cost, self._progress.running = depot.cost(self._batch), await depot.under_way(self._batch)
+    async def _collect(self, database: FleetDatabase) -> None:
+        ended = await database.ended(self._pending)
+        self._progress.cost, self._progress.running = database.cost(self._batch), await database.under_way(self._batch)
         for sessions in _groups(ended):
-            for result in await depot.results(sessions):
+            for result in await database.results(sessions):
                 self._progress.finish(result)
                 del self._pending[result.session]
 

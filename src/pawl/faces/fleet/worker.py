@@ -13,11 +13,11 @@ from temporalio.worker import Worker
 
 from pawl import __version__
 from pawl.core.errors import PawlError
-from pawl.faces.batch.bench import Bench
 from pawl.faces.batch.git import remove
-from pawl.faces.fleet.attempts import Attempts, Log
+from pawl.faces.batch.runner import Runner
+from pawl.faces.fleet.activity import Attempts, Log
 from pawl.faces.fleet.connect import connect, credentials, postgres_url, task_environment
-from pawl.faces.fleet.depot import Depot, SharedHolds
+from pawl.faces.fleet.database import FleetDatabase, SharedPauses
 from pawl.faces.fleet.workflow import TaskWorkflow
 from pawl.faces.text import one_line
 
@@ -27,18 +27,18 @@ async def serve(
 ) -> None:
     url, client = postgres_url(postgres), await connect(address)
     logging.getLogger("temporalio.activity").setLevel(logging.ERROR)  # It would repeat our log, with tracebacks.
-    with closing(Depot(url)) as depot:
+    with closing(FleetDatabase(url)) as database:
         async with _own_folder(work) as folder:
-            bench = Bench(folder, task_environment(), SharedHolds(depot.store.db), *credentials(url))
-            bench.project.model(None)  # A worker with no key would take every task, and fail it.
+            runner = Runner(folder, task_environment(), SharedPauses(database.store.db), *credentials(url))
+            runner.project.model(None)  # A worker with no key would take every task, and fail it.
             worker = Worker(
                 client,
                 task_queue=queue,
                 workflows=[TaskWorkflow],
-                activities=[Attempts(depot, bench, log).attempt],
+                activities=[Attempts(database, runner, log).attempt],
                 build_id=__version__,  # Or every module that is loaded would be hashed for one.
                 max_concurrent_activities=jobs,
-                max_heartbeat_throttle_interval=timedelta(seconds=1),
+                max_heartbeat_throttle_interval=timedelta(seconds=0.25),  # So that no beat is held back.
                 max_cached_workflows=0,  # A cached workflow waits for its worker, which may be dead.
                 disable_eager_activity_execution=True,  # It would let a task jump the queue.
                 debug_mode=True,  # Or a worker that is held up for two seconds reports a deadlock in the workflow.

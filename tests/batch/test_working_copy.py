@@ -3,10 +3,10 @@ import subprocess
 
 import pytest
 
-from pawl.faces.batch import copy as copies
-from pawl.faces.batch.copy import WorkingCopy
+from pawl.faces.batch import working_copy
 from pawl.faces.batch.git import Git
 from pawl.faces.batch.mirrors import Mirrors
+from pawl.faces.batch.working_copy import WorkingCopy
 
 CHANGES = {
     "new, binary and odd names": r"printf '\0\1\377' > blob; echo x > ' -a b'; echo y > $'caf\xe9\n'; : > empty",
@@ -35,13 +35,13 @@ def files(folder):
 
 
 @pytest.fixture
-def make(yard):
-    yard.commit({"lib/a.txt": "a\n" * 20})
-    git = Git(yard.env)
-    mirrors = Mirrors(yard.root / "mirrors", git)
+def make(batch):
+    batch.commit({"lib/a.txt": "a\n" * 20})
+    git = Git(batch.env)
+    mirrors = Mirrors(batch.root / "mirrors", git)
 
-    async def make(name, rev="HEAD", patches=(), repo=str(yard.repo)):
-        copy = WorkingCopy(git, yard.root / name, yard.root / f"{name}.git")
+    async def make(name, rev="HEAD", patches=(), repo=str(batch.repo)):
+        copy = WorkingCopy(git, batch.root / name, batch.root / f"{name}.git")
         await copy.create(mirrors.path(repo), await mirrors.commit("batch", repo, rev), patches)
         return copy
 
@@ -53,49 +53,49 @@ def change(copy, script):
 
 
 @pytest.mark.parametrize("script", CHANGES.values(), ids=list(CHANGES))
-async def test_a_change_survives_as_a_patch_and_as_a_move(yard, make, script):
+async def test_a_change_survives_as_a_patch_and_as_a_move(batch, make, script):
     copy = await make("first")
     trees = [await copy.stage()]
     for step in ("echo early >> lib/a.txt", script):
         change(copy, step)
         trees.append(await copy.stage())
     moved = await make("second", patches=[await copy.diff(*trees[:2]), await copy.diff(*trees[1:])])
-    assert files(yard.applied(await copy.patch())) == files(copy.files) == files(moved.files)
+    assert files(batch.applied(await copy.patch())) == files(copy.files) == files(moved.files)
     assert await moved.patch() == await copy.patch()
 
 
 async def test_what_no_patch_can_hold_is_named(make, monkeypatch):
-    monkeypatch.setattr(copies, "MAX_FILE", 100)
-    monkeypatch.setattr(copies, "MAX_CHANGES", 150)
+    monkeypatch.setattr(working_copy, "MAX_FILE", 100)
+    monkeypatch.setattr(working_copy, "MAX_CHANGES", 150)
     copy = await make("copy")
     change(copy, "mkdir build; touch build/x; seq 99 > huge; seq 30 > fits; seq 31 > more; rm app.txt; mkfifo app.txt")
     assert (await copy.patch()).count("diff --git") == 1
     assert (sorted(copy.left_out), await copy.ignored()) == (["app.txt", "huge", "more"], ["build/"])
 
 
-async def test_nothing_that_the_model_configures_runs_outside_the_sandbox(yard, make):
+async def test_nothing_that_the_model_configures_runs_outside_the_sandbox(batch, make):
     copy = await make("copy")
-    trap = f"git config filter.f.clean '{yard.effect('ran')}'; echo '* filter=f' > .gitattributes; echo x > x"
+    trap = f"git config filter.f.clean '{batch.effect('ran')}'; echo '* filter=f' > .gitattributes; echo x > x"
     change(copy, f"{trap}; git init -q sub; cd sub; {trap}")
     assert "sub/x" in await copy.patch()
-    assert yard.effects() == []
+    assert batch.effects() == []
 
 
-async def test_a_copy_has_its_history_and_no_branch_leads_to_a_later_commit(yard, make):
-    yard.git("tag", "-am", "v1", "v1")
-    yard.git("update-ref", "refs/pull/1/head", unmerged := yard.commit({"app.txt": "later\n"}))
-    yard.git("reset", "-q", "--hard", "v1")
-    yard.git("clone", "-q", "--depth", "1", f"file://{yard.repo}", str(shallow := yard.root / "shallow"))
+async def test_a_copy_has_its_history_and_no_branch_leads_to_a_later_commit(batch, make):
+    batch.git("tag", "-am", "v1", "v1")
+    batch.git("update-ref", "refs/pull/1/head", unmerged := batch.commit({"app.txt": "later\n"}))
+    batch.git("reset", "-q", "--hard", "v1")
+    batch.git("clone", "-q", "--depth", "1", f"file://{batch.repo}", str(shallow := batch.root / "shallow"))
     assert (await make("pull", "refs/pull/1/head")).base == unmerged
     for copy, commits in [
         (await make("tag", "v1"), "2"),
         (await make("relative", "HEAD~1"), "1"),
         (await make("cut", repo=str(shallow)), "1"),
     ]:
-        assert yard.git("rev-list", "--all", "--count", cwd=copy.files) == commits
-        assert yard.git("status", "--porcelain", cwd=copy.files) == ""
+        assert batch.git("rev-list", "--all", "--count", cwd=copy.files) == commits
+        assert batch.git("status", "--porcelain", cwd=copy.files) == ""
 
 
-async def test_a_branch_can_be_had_where_the_default_one_is_missing(yard, make):
-    yard.git("symbolic-ref", "HEAD", "refs/heads/gone")
-    assert (await make("copy", "main")).base == yard.git("rev-parse", "main")
+async def test_a_branch_can_be_had_where_the_default_one_is_missing(batch, make):
+    batch.git("symbolic-ref", "HEAD", "refs/heads/gone")
+    assert (await make("copy", "main")).base == batch.git("rev-parse", "main")

@@ -1,7 +1,7 @@
 """A task's working copy.
 
-It has two Git folders. The `.git` among its files is the model's, and pawl never runs Git with it. pawl's own lies
-outside the sandbox's reach, so a patch is right whatever the model commits, resets or configures.
+It has two Git folders. The `.git` among its files is the model's, and pawl never runs Git with it. pawl's own, the
+`git_dir`, lies outside the sandbox's reach, so a patch is right whatever the model commits, resets or configures.
 """
 
 import asyncio
@@ -20,36 +20,36 @@ EMPTY_FILE = b"100644 e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 
 
 class WorkingCopy:
-    def __init__(self, git: Git, files: Path, own: Path) -> None:
-        self._git, self.files, self.own = git, files, own
+    def __init__(self, git: Git, files: Path, git_dir: Path) -> None:
+        self._git, self.files, self.git_dir = git, files, git_dir
         self.left_out: list[str] = []  # Changed files that are too large or cannot be read, as of the last `stage`.
         self._sizes: dict[bytes, int] = {}
         self._tree, self._staging = "", asyncio.Lock()
 
     @property
     def base(self) -> str:
-        return (self.own / "HEAD").read_text().strip()
+        return (self.git_dir / "HEAD").read_text().strip()
 
     def reopen(self) -> bool:
         """Takes up the copy that an earlier run made, if that is whole."""
-        (self.own / "index.lock").unlink(missing_ok=True)
-        return (self.own / "ready").exists() and self.files.is_dir()
+        (self.git_dir / "index.lock").unlink(missing_ok=True)
+        return (self.git_dir / "ready").exists() and self.files.is_dir()
 
     async def create(self, mirror: Path, base: str, patches: Sequence[bytes] = ()) -> None:
         """The files of the commit `base`, with `patches` as changes that are not committed."""
         await self.remove()
-        for git_dir in (self.own, self.files / ".git"):
-            lay_out(git_dir, base, mirror)
+        lay_out(self.git_dir, base, mirror)
+        lay_out(self.files / ".git", base, mirror)
         await self._run("read-tree", "--reset", "-u", base)
-        shutil.copy2(self.own / "index", self.files / ".git")
+        shutil.copy2(self.git_dir / "index", self.files / ".git")
         for patch in patches:
             await self._run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
-        if patches:
+        if patches:  # They went into the index alone. Git changes the files to match as it would for a checkout.
             changed = await self._write_tree()
             await self._run("read-tree", "--reset", base)
             await self._run("update-index", "-q", "--refresh")
             await self._run("read-tree", "--reset", "-u", changed)
-        (self.own / "ready").touch()
+        (self.git_dir / "ready").touch()
 
     async def stage(self) -> str:
         """Records the files as they are now, and returns the tree's id.
@@ -57,7 +57,7 @@ class WorkingCopy:
         This is `git add --all` taken apart. That would run Git inside nested repositories, under their own config.
         """
         async with self._staging:
-            if paths := b"\0".join(self._fitting(await self._changed())):
+            if paths := b"\0".join(self._within_limits(await self._changed())):
                 await self._run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=paths)
             if paths or not self._tree:
                 self._tree = await self._write_tree()
@@ -71,7 +71,7 @@ class WorkingCopy:
         tree = await self.stage()
         files = _by_file(await self.diff(self.base, tree))
         if not all(map(_is_utf8, files)):  # JSON cannot hold those, so they go in Git's form for binary files.
-            (attributes := self.own / "info/attributes").write_text("* -diff\n")
+            (attributes := self.git_dir / "info/attributes").write_text("* -diff\n")
             binary = _by_file(await self.diff(self.base, tree))
             attributes.unlink()
             files = [text if _is_utf8(text) else other for text, other in zip(files, binary, strict=True)]
@@ -79,11 +79,11 @@ class WorkingCopy:
 
     async def ignored(self) -> list[str]:
         """Files and folders that are in no patch, because the project ignores them."""
-        return list(map(_shown, await self._list("--others", "--ignored", "--directory")))
+        return list(map(_printable, await self._list("--others", "--ignored", "--directory")))
 
     async def remove(self) -> None:
-        (self.own / "ready").unlink(missing_ok=True)
-        await remove(self.files, self.own)
+        (self.git_dir / "ready").unlink(missing_ok=True)
+        await remove(self.files, self.git_dir)
 
     async def _changed(self) -> list[bytes]:
         entered: set[bytes] = set()
@@ -96,7 +96,7 @@ class WorkingCopy:
             await self._run("update-index", "-z", "--add", "--replace", "--index-info", stdin=entries)
             entered.update(nested)
 
-    def _fitting(self, paths: list[bytes]) -> list[bytes]:
+    def _within_limits(self, paths: list[bytes]) -> list[bytes]:
         """The smallest first, up to the limits."""
         root, fitting, self.left_out = bytes(self.files), [], []
         links = tuple(path + b"/" for path in paths if os.path.islink(os.path.join(root, path)))
@@ -109,7 +109,7 @@ class WorkingCopy:
                 self._sizes[path] = sizes[path]
                 fitting.append(path)
             else:
-                self.left_out.append(_shown(path))
+                self.left_out.append(_printable(path))
         return fitting
 
     async def _list(self, *kinds: str) -> list[bytes]:
@@ -119,7 +119,7 @@ class WorkingCopy:
         return (await self._run("write-tree")).decode().strip()
 
     async def _run(self, *args: str, stdin: bytes | None = None) -> bytes:
-        return await self._git.run(self.own, *args, files=self.files, stdin=stdin)
+        return await self._git.run(self.git_dir, *args, files=self.files, stdin=stdin)
 
 
 def _size(path: bytes) -> int:
@@ -143,5 +143,5 @@ def _is_utf8(text: bytes) -> bool:
     return text.isascii() or text.decode(errors="replace").encode() == text
 
 
-def _shown(path: bytes) -> str:
+def _printable(path: bytes) -> str:
     return path.decode(errors="backslashreplace")

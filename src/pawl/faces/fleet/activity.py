@@ -9,48 +9,50 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from pawl.core.errors import PawlError
-from pawl.faces.batch.bench import Bench
-from pawl.faces.fleet.depot import Depot
-from pawl.faces.fleet.site import FleetSite
+from pawl.faces.batch.runner import Runner
+from pawl.faces.fleet.database import FleetDatabase
+from pawl.faces.fleet.job import FleetJob
 from pawl.faces.fleet.workflow import ACTIVITY
 from pawl.faces.text import one_line
 
 BEATS = 4  # In each span of silence that would lose the task.
-LONGEST_RETRY = 60
+FIRST_RETRY, LONGEST_RETRY = 0.5, 60  # Seconds after an attempt that was given up, as when Postgres is away.
 Log = Callable[[str, str | None], None]
 
 
 class Attempt:
     """Only its work is ever cancelled, and only once. So when it is `over`, nothing of it touches the working copy."""
 
-    def __init__(self, depot: Depot, bench: Bench, session: str, former: "Attempt | None", log: Log) -> None:
-        self._depot, self._bench, self._session, self._log = depot, bench, session, log
-        self._site: FleetSite | None = None
-        self._work = asyncio.create_task(self._perform(former, activity.info().attempt))
-        self.over = asyncio.create_task(self._clear_away(former))
+    def __init__(
+        self, database: FleetDatabase, runner: Runner, session: str, former: "Attempt | None", log: Log
+    ) -> None:
+        self._database, self._runner, self._session, self._log = database, runner, session, log
+        self._job: FleetJob | None = None
+        self._work = asyncio.create_task(self._run(former, activity.info().attempt))
+        self.over = asyncio.create_task(self._clean_up(former))
 
     def cancel(self) -> None:
         if not self._work.cancelling():
             self._work.cancel()
 
-    async def _perform(self, former: "Attempt | None", number: int) -> None:
+    async def _run(self, former: "Attempt | None", number: int) -> None:
         if former:
             await asyncio.wait([former.over])
-        if not (order := await self._depot.order(self._session)):
+        if not (assignment := await self._database.assignment(self._session)):
             return
-        name = f"{self._session}  {one_line(order.task.id, 60)}"
+        name = f"{self._session}  {one_line(assignment.task.id, 60)}"
         self._log(f"{name}  {'begun' if number == 1 else f'taken over (attempt {number})'}", "dim")
-        self._site = FleetSite(order, self._depot, self._bench.mirrors)
-        result = await self._bench.perform(self._site)
+        self._job = FleetJob(assignment, self._database, self._runner.mirrors)
+        result = await self._runner.run(self._job)
         why = f": {one_line(result.text, 300)}" if result and not result.final else ""
         self._log(f"{name}  {result.reason if result else 'stopped at the cost limit'}{why}", None)
 
-    async def _clear_away(self, former: "Attempt | None") -> bool:
+    async def _clean_up(self, former: "Attempt | None") -> bool:
         """Returns whether the work came to its end."""
         await asyncio.wait([self._work, former.over] if former else [self._work])
-        if self._site and self._site.courier:
-            await self._site.courier.idle()
-        await self._bench.copy(self._session).remove()
+        if self._job and self._job.sync:
+            await self._job.sync.idle()
+        await self._runner.copy(self._session).remove()
         if self._work.cancelled():
             self._log(f"{self._session}  interrupted", "yellow")
             return False
@@ -61,8 +63,10 @@ class Attempt:
 
 
 class Attempts:
-    def __init__(self, depot: Depot, bench: Bench, log: Log) -> None:
-        self._begin = partial(Attempt, depot, bench, log=log)
+    """Those that run in one worker."""
+
+    def __init__(self, database: FleetDatabase, runner: Runner, log: Log) -> None:
+        self._begin = partial(Attempt, database, runner, log=log)
         self._running: dict[str, Attempt] = {}
 
     @activity.defn(name=ACTIVITY)
@@ -81,7 +85,7 @@ class Attempts:
             attempt.cancel()
             await asyncio.wait([attempt.over])
         if not attempt.over.result():
-            delay = timedelta(seconds=min(2 ** (info.attempt - 2), LONGEST_RETRY))
+            delay = timedelta(seconds=min(FIRST_RETRY * 2 ** (info.attempt - 1), LONGEST_RETRY))
             # The cause stays in the log: an error's text may hold anything, and the history is to hold nothing.
             raise ApplicationError("The worker gave this attempt up. Its log says why.", next_retry_delay=delay)
 

@@ -11,18 +11,19 @@ from pawl.ports import Model
 from pawl.runtime.recorder import Listener
 
 
-class Member(Feature):
-    def __init__(self, session: AgentSession, paced: Callable[[Model], Model], meter: Listener, news: str) -> None:
+class TaskFeature(Feature):
+    def __init__(self, session: AgentSession, throttled: Callable[[Model], Model], meter: Listener, news: str) -> None:
+        """Its requests share the batch's rate limit, `meter` hears all that it does, and the model gets the `news`."""
         super().__init__(session)
         models = session.rig.models
-        session.rig.models = lambda: list(map(paced, models()))
+        session.rig.models = lambda: list(map(throttled, models()))
         session.listen(meter)
         self._news = news
 
     async def open(self) -> None:
         session, recorder = self.session, self.session.processor.recorder
         brief, history = session.transcript.facts.brief, session.transcript.history
-        # News would not do for this: a summary can drop it, and the system prompt would name the old folder for good.
+        # The working copy has moved. A note would not do: a summary can drop it, and the old folder would be back.
         if brief.time and f"{session.project.directory}\n" not in brief.system:
             recorder.record(Brief(recorder.mask(session.rig.system()), brief.tools))
         if self._news and history and not _is_answer(history[-1]):

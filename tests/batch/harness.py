@@ -15,7 +15,7 @@ KEY = "sk-scripted-0123456789abcdef"
 GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
 
 
-class Follower(Model):
+class PlanFollower(Model):
     """Its prompt is a JSON list of steps, and it finds its place from the history alone, as a real model must.
 
     A step is a command, or has a `run`, and a `mend` for when the outcome of that is unknown, or is a `tool` with its
@@ -49,9 +49,9 @@ class Follower(Model):
         return [Call(step["tool"], step["args"]) if "tool" in step else shell(step["mend" if unknown else "run"])]
 
 
-class Yard:
+class Batch:
     def __init__(self, root):
-        self.root, self.model, self.processes = root, Follower(), []
+        self.root, self.model, self.processes = root, PlanFollower(), []
         self.repo, self.home, self.out = root / "repo", root / "home", root / "results.jsonl"
         self.ledger = root / "ledger"
         self.ledger.touch()
@@ -149,5 +149,5 @@ class Yard:
 def until(holds, seconds=60):
     deadline = time.monotonic() + seconds
     while not holds():
-        assert time.monotonic() < deadline, "It never came to pass."
+        assert time.monotonic() < deadline, f"It did not happen within {seconds} s."
         time.sleep(0.02)

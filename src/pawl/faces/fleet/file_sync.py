@@ -1,4 +1,4 @@
-"""Sends a working copy on, so that a successor never believes in changes that it does not have.
+"""Saves a working copy's changes in Postgres, so that a successor never believes in changes that it does not have.
 
 A call's changes reach Postgres before the call returns, and so before its result reaches the journal. If the worker
 dies between the two, the successor has the changes, and reports the call's outcome as unknown. If they cannot be sent,
@@ -13,8 +13,8 @@ from typing import Any
 from pawl.app.features.base import Feature
 from pawl.app.session import AgentSession
 from pawl.core.errors import PawlError
-from pawl.faces.batch.copy import WorkingCopy
-from pawl.faces.fleet.depot import Depot
+from pawl.faces.batch.working_copy import WorkingCopy
+from pawl.faces.fleet.database import FleetDatabase
 from pawl.journal.postgres import Lease
 from pawl.links.wrapping import Wrapper
 from pawl.ports import Context, Intent, Output, Tool
@@ -22,11 +22,11 @@ from pawl.ports import Context, Intent, Output, Tool
 MAX_NAMED = 40
 
 
-class Courier:
-    def __init__(self, depot: Depot, lease: Lease, session: str, copy: WorkingCopy) -> None:
-        self._ship, self._lease, self._copy = partial(depot.ship, lease, session), lease, copy
+class FileSync:
+    def __init__(self, database: FleetDatabase, lease: Lease, session: str, copy: WorkingCopy) -> None:
+        self._save, self._lease, self._copy = partial(database.save_files, lease, session), lease, copy
         self._tree, self._left_behind = "", list[str]()  # As Postgres has them.
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._sending: set[asyncio.Task[None]] = set()
 
     async def begin(self) -> None:
@@ -45,36 +45,36 @@ class Courier:
 
     async def _send(self) -> None:
         copy = self._copy
-        async with self._turn:
+        async with self._lock:
             try:
                 tree = await copy.stage()
                 left_behind = _some_of([*copy.left_out, *await copy.ignored()])
                 if (tree, left_behind) != (self._tree, self._left_behind):
                     patch = await copy.diff(self._tree, tree) if tree != self._tree else b""
-                    await self._ship(copy.base, patch, left_behind)
+                    await self._save(copy.base, patch, left_behind)
                     self._tree, self._left_behind = tree, left_behind
             except (PawlError, OSError) as error:
-                self._lease.lose(f"Its files could not be sent on. {error}")
+                self._lease.lose(f"Its files could not be saved. {error}")
 
 
-class Dispatch(Feature):
-    """Has the courier called after each call that may have changed a file."""
+class SyncAfterCalls(Feature):
+    """Saves the working copy after each call that may have changed a file."""
 
     outermost = True
 
-    def __init__(self, session: AgentSession, courier: Courier) -> None:
+    def __init__(self, session: AgentSession, sync: FileSync) -> None:
         super().__init__(session)
-        self._courier = courier
+        self._sync = sync
 
     def tools(self, tools: list[Tool]) -> list[Tool]:
-        return [_Followed(tool, self._after) for tool in tools]
+        return [_SyncedTool(tool, self._after) for tool in tools]
 
     async def _after(self, intent: Intent) -> None:
         if intent.effect != "read" or self.session.shell.jobs.list():  # A read may have seen what a job wrote.
-            await self._courier.send()
+            await self._sync.send()
 
 
-class _Followed(Wrapper):
+class _SyncedTool(Wrapper):
     def __init__(self, inner: Tool, after: Callable[[Intent], Awaitable[None]]) -> None:
         super().__init__(inner)
         self._after = after

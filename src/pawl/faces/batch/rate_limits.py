@@ -12,35 +12,36 @@ from pawl.core.window import Window
 from pawl.ports import Model, Request
 
 LIMITED = (429, 529)
-USUAL_HOLD = 1.0
+USUAL_PAUSE = 1.0
 FIRST_GAP, LONGEST_GAP = 0.05, 10.0
-SLOWING, RECOVERY = 1.4, 0.99  # What a refusal and a reply make of the gap between requests.
+SLOWING, RECOVERY = 1.4, 0.99  # The gap between requests is multiplied by these, after a refusal and after a reply.
 
 
-class Holds:
+class Pauses:
     """Until when each provider is to be left alone. A fleet's workers share theirs."""
 
     def __init__(self) -> None:
         self._until: defaultdict[str, float] = defaultdict(float)
 
-    def hold(self, provider: str, seconds: float) -> None:
+    def pause(self, provider: str, seconds: float) -> None:
         self._until[provider] = max(self._until[provider], _now() + seconds)
 
     def left(self, provider: str) -> float:
         return self._until[provider] - _now()
 
 
-class Pace:
+class Throttle:
     """After a refusal, all wait as long as it asks. Then they start one by one, or each would be refused again."""
 
-    def __init__(self, provider: str, holds: Holds) -> None:
-        self._provider, self._holds = provider, holds
-        self._line = asyncio.Lock()
+    def __init__(self, provider: str, pauses: Pauses) -> None:
+        self._provider, self._pauses = provider, pauses
+        self._queue = asyncio.Lock()
         self._gap = self._last_start = self._last_refusal = 0.0
 
     async def wait(self) -> float:
-        async with self._line:
-            while (left := max(self._holds.left(self._provider), self._last_start + self._gap - _now())) > 0:
+        """Returns when the request may start, with the time."""
+        async with self._queue:
+            while (left := max(self._pauses.left(self._provider), self._last_start + self._gap - _now())) > 0:
                 await asyncio.sleep(left)
             self._last_start = _now()
             return self._last_start
@@ -48,7 +49,7 @@ class Pace:
     def refused(self, failure: Failure, started: float) -> None:
         if failure.kind != "transient" or failure.status not in LIMITED or (failure.retry_after or 0) > LONGEST_HINT:
             return
-        self._holds.hold(self._provider, failure.retry_after or USUAL_HOLD)
+        self._pauses.pause(self._provider, failure.retry_after or USUAL_PAUSE)
         if started > self._last_refusal:  # Requests that were under way together are one sign, not many.
             self._gap, self._last_refusal = min(max(SLOWING * self._gap, FIRST_GAP), LONGEST_GAP), _now()
 
@@ -56,9 +57,9 @@ class Pace:
         self._gap = self._gap * RECOVERY if self._gap > FIRST_GAP / 20 else 0.0
 
 
-class Paced:
-    def __init__(self, model: Model, pace: Pace) -> None:
-        self.name, self._model, self._pace = model.name, model, pace
+class ThrottledModel:
+    def __init__(self, model: Model, throttle: Throttle) -> None:
+        self.name, self._model, self._throttle = model.name, model, throttle
 
     async def window(self) -> Window:
         return await self._model.window()
@@ -67,13 +68,13 @@ class Paced:
         return self._model.price(usage)
 
     async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        started = await self._pace.wait()
+        started = await self._throttle.wait()
         async with aclosing(self._model.stream(request)) as events:
             async for event in events:
                 if isinstance(event, StreamError):
-                    self._pace.refused(event.failure, started)
+                    self._throttle.refused(event.failure, started)
                 elif isinstance(event, StepFinish):
-                    self._pace.answered()
+                    self._throttle.answered()
                 yield event
 
 
