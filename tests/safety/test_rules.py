@@ -175,7 +175,8 @@ def test_always_for_one_git_setting_allows_no_other(scene, command, always):
     guard.remember(ruling)
     again = guard.judge([Need("bash", command)])
     assert (again.action, again.unconfined) == ("allow", True)
-    for other in ("git config core.fsmonitor x", "git config --global core.pager x", "git config -f .git/config a.b c"):
+    others = ("git config core.fsmonitor x", "git config --global core.pager x", "git config -f .git/config a.b c")
+    for other in (*others, "git -C clones/lib config user.name x"):
         assert guard.judge([Need("bash", other)]).action == "ask"
     assert scene.bash(command, {"edit": {"*config": "deny"}, "bash": {always: "allow"}}).action == "deny"
 

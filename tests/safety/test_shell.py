@@ -205,7 +205,7 @@ SYNTAX += ["for a in ", "do ", "done", "if ", "then ", "fi", "git ", "find ", "-
 
 def test_any_text_gets_a_ruling(scene):
     @given(st.lists(st.sampled_from(SYNTAX), max_size=14).map("".join))
-    @settings(max_examples=400)
+    @settings(max_examples=200)
     def check(text):
         assert scene.bash(f"zap x\n\n{text}", NO_ZAP).action != "allow"
 

@@ -33,9 +33,16 @@ async def test_an_interrupt_ends_the_whole_tree_and_spares_jobs(bench):
     assert await bench.job("list") == "1 (running): sleep 600 &"
 
 
-async def test_a_timeout_lets_the_command_tidy_up_and_keeps_its_output(bench):
-    output = await bench.call("trap 'echo tidied; exit' TERM; echo begun; setsid sleep 600 & wait", timeout=1000)
-    assert output.text.startswith("begun\ntidied\n[Stopped at its timeout of 1000 ms.")
+async def test_a_timeout_lets_the_command_tidy_up_and_keeps_its_output(bench, monkeypatch):
+    async def start_and_settle(*args, start=bench.shell.start, **options):
+        """However slow the machine, the timeout then finds the trap set."""
+        command = await start(*args, **options)
+        await bench.until(bench.sleepers)
+        return command
+
+    monkeypatch.setattr(bench.shell, "start", start_and_settle)
+    output = await bench.call("trap 'echo tidied; exit' TERM; echo begun; setsid sleep 600 & wait", timeout=50)
+    assert output.text.startswith("begun\ntidied\n[Stopped at its timeout of 50 ms.")
     assert output.details["exit"] is None
     assert not bench.sleepers()
 

@@ -11,7 +11,8 @@ from pawl.core.errors import ConfigError, ToolFailure
 from pawl.ports import Context
 from pawl.workspace.sandbox import restrict, sandbox_kind
 
-COMMIT = "git add -A && git -c user.name=a -c user.email=a@example.com commit -qm work"
+# Since Git 2.47, the maintenance after a commit goes on in the background, and may be taken for a job.
+COMMIT = "git add -A && git -c maintenance.auto=false -c user.name=a -c user.email=a@example.com commit -qm work"
 only_bubblewrap = pytest.mark.parametrize("kind", ["bubblewrap"])
 
 
@@ -218,7 +219,7 @@ async def test_a_job_outlives_a_change_of_sandbox(bench):
     await bench.run("sleep 600 &")
     put(bench.root / ".env")
     assert not await bench.succeeds("cat .env")
-    assert len(bench.sleepers()) == 1
+    await bench.until(lambda: len(bench.sleepers()) == 1)
     assert await bench.job("stop", id=1) == "[Job 1: stopped.]"
 
 

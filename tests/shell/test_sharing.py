@@ -31,6 +31,19 @@ async def test_a_session_that_closes_ends_only_its_own_jobs(bench):
         assert "hello" in await bash(later, "echo hello")
 
 
+@pytest.mark.parametrize("kind", ["bubblewrap"])
+async def test_a_new_session_looks_for_secrets_afresh(bench):
+    assert await bench.succeeds("mkdir web")
+    (bench.root / "web/.env").write_text("SECRET")
+    later = bench.sibling()
+    try:
+        command = await later.start("cat web/.env", bench.root)
+        await command.ended
+    finally:
+        await later.close()
+    assert command.code == 1
+
+
 async def test_only_equal_environments_share_a_keeper(bench):
     async def keeper_of(shell):
         command = await shell.start("read _ _ _ keeper _ < /proc/$PPID/stat; echo $keeper", bench.root)

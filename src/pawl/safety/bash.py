@@ -93,10 +93,16 @@ class BashJudge:
         check_time()
         for finding in self._files.findings(touch, opinion.rules):
             # The question is about the one setting: "always" for the whole file would let any other in.
-            narrowed = touch.setting and finding.built_in and finding.action == "ask"
+            narrowed = self._is_known_config(touch) and finding.built_in and finding.action == "ask"
             yield opinion.weigh(_setting_concern(command)) if narrowed else finding
         if touch.access == "search" or command.name == "rg":
             yield from self._files.searched(touch, command.only)
+
+    def _is_known_config(self, touch: Touch) -> bool:
+        """The project's or the user's. A command could have made a nested repository, whose config leads anywhere."""
+        if touch.setting and touch.path.endswith("/.git/config"):
+            return touch.path == resolve(touch) == f"{self._zones.root}/.git/config"
+        return bool(touch.setting)
 
     def _opinion(self, permission: str, command: Command) -> Opinion:
         def covers(rule: Rule) -> bool:

@@ -110,8 +110,10 @@ class FileJudge:
         """What would go with `path` that no snapshot holds."""
         from pawl.safety.git import ignored  # Only a command deletes, and most runs start with a file tool.
 
-        above = self._zones.relative(path).split("/")[: -1 if os.path.isdir(path) else -2]
-        if self._zones.zone(path) == "temporary" or os.path.islink(path) or set(above) & set(places.BUILD_FOLDERS):
+        # A file directly in a build folder is still checked, as it is when that whole folder goes.
+        folder = path if os.path.isdir(path) else os.path.dirname(path)
+        deep_in_build = not set(self._zones.relative(folder).split("/")[:-1]).isdisjoint(places.BUILD_FOLDERS)
+        if deep_in_build or self._zones.zone(path) == "temporary" or os.path.islink(path):
             return
         paths = [path, *files_in(path)]
         lost = [one for one in paths if one.endswith("/.git")]

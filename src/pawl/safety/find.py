@@ -29,8 +29,15 @@ def describe(command: Command) -> list[list[str]]:
             command.touch("delete", *_matches(command, starts, words, deleting=True))
         elif word in _RUNS and (template := list(takewhile(lambda part: part not in (";", "+"), rest))):
             found = _matches(command, starts, words, deleting=os.path.basename(template[0]) == "rm")
-            inner.append([new for old in template for new in (found if old == "{}" else [old.replace("{}", HOLE)])])
+            inner.append(_filled(template, found))
     return inner
+
+
+def _filled(template: list[str], found: list[str]) -> list[str]:
+    words = []
+    for word in template:
+        words += found if word == "{}" else [word.replace("{}", HOLE)]
+    return words
 
 
 def _matches(command: Command, starts: list[str], words: list[str], *, deleting: bool) -> list[str]:

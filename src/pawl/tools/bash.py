@@ -104,7 +104,7 @@ def report(shell: Shell, command: "Command", ending: str, limit: int) -> Output:
 class _Progress:
     """Shows the newest output as it comes, a few times a second at most."""
 
-    def __init__(self, command: "Command", show: Callable[[str], None]) -> None:
+    def __init__(self, command: "Command", show: Callable[[str], object]) -> None:
         self._command, self._show = command, show
         self._timer: asyncio.TimerHandle | None = None
         command.on_output = self._soon

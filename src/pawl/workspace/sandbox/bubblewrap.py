@@ -33,9 +33,10 @@ class Bubblewrap(Sandbox):
             if path.endswith("/.git/hooks") and not self.confinement.read_only and realpath(path) == path:
                 with suppress(OSError):
                     os.mkdir(path)  # Only what exists can be guarded.
-        self._watched = [*self.layout, *powers, *self.find_secrets()]
+        self._find_secrets()
+        self._watched = [*self.layout, *powers, *self._all_secrets]
         self._stamp = self._take_stamp()
-        mounts = _mounts(self.with_project_files())
+        mounts = _mounts(self._with_project_files())
         devices = [word for path in graphics_devices() for word in ("--dev-bind", path, path)]
         network = [] if self.confinement.network else ["--unshare-net"]
         # A hard link cannot cross mounts, and uv would warn of that at every install.

@@ -18,7 +18,7 @@ class Landlock(Sandbox):
 
     def wrap(self, argv: list[str]) -> list[str]:
         self._stamp = self._take_stamp()
-        self.find_secrets()
+        self._find_secrets()
         devices = [*(f"/dev/{name}" for name in DEVICES), *graphics_devices()]
         rules = {**self._rules(), "/dev": "none", **dict.fromkeys(devices, "write")}
         network = "open" if self.confinement.network else "closed"
@@ -33,9 +33,9 @@ class Landlock(Sandbox):
     def censored(self, output: str) -> str:
         return censor(output, self.secrets)
 
-    def needs_scratch(self) -> bool:
+    def _needs_scratch(self) -> bool:
         temporary = os.path.realpath(self.environment.get("TMPDIR") or "/tmp")
-        return super().needs_scratch() or temporary in self._split
+        return super()._needs_scratch() or temporary in self._split
 
     @cached_property
     def _split(self) -> list[str]:

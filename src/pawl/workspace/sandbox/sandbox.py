@@ -25,11 +25,12 @@ class Sandbox(ABC):
         self.variables: dict[str, str] = {}
         self.secrets: list[str] = []  # The project's files that are kept from commands, as of `wrap`.
         self._untracked: list[str] = []  # With those that a rule opens.
+        self._all_secrets: list[str] = []  # And with those that Git tracks.
         self._stamp: object = None  # What `outdated` compares.
         if not confinement.read_only and "UV_TOOL_DIR" not in environment:
             # `uvx` must write there, and the user's own folder holds programs that are on PATH.
             self.variables["UV_TOOL_DIR"] = f"{self.home}/.cache/uv-tools"
-        if self.needs_scratch():
+        if self._needs_scratch():
             import tempfile
 
             scratch = self.variables["TMPDIR"] = os.path.realpath(tempfile.mkdtemp(prefix="pawl-"))
@@ -43,7 +44,7 @@ class Sandbox(ABC):
     def outdated(self, *, busy: bool) -> bool:
         """Whether files have changed since `wrap` so that it must be done again. `busy`: jobs run in the old one."""
 
-    def needs_scratch(self) -> bool:
+    def _needs_scratch(self) -> bool:
         """Whether commands cannot make files in the usual temporary folder."""
         return self.confinement.read_only
 
@@ -73,14 +74,16 @@ class Sandbox(ABC):
             )
         return notes
 
-    def find_secrets(self) -> list[str]:
-        """Sets `secrets`, and gives every secret file, also those that stay open."""
-        found, opens = project.secrets(self.root), self.confinement.opens
-        self._untracked = project.untracked(self.root, found, self.environment)
-        self.secrets = [path for path in self._untracked if not (opens and opens(path))]
-        return found
+    def has_new_secrets(self) -> bool:
+        """Slower than `outdated`, which looks for them only in the project's top folder."""
+        return not set(project.secrets(self.root)) <= set(self._all_secrets)
 
-    def with_project_files(self) -> Layout:
+    def _find_secrets(self) -> None:
+        self._all_secrets, opens = project.secrets(self.root), self.confinement.opens
+        self._untracked = project.untracked(self.root, self._all_secrets, self.environment)
+        self.secrets = [path for path in self._untracked if not (opens and opens(path))]
+
+    def _with_project_files(self) -> Layout:
         layout = Layout(self.layout)
         layout.guard(project.powers(self.root))
         layout.pin()  # Not above secrets: `git mv` cannot move a file into a folder that is a mount.

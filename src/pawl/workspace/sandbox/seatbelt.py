@@ -52,8 +52,8 @@ RULES = {
 class Seatbelt(Sandbox):
     def wrap(self, argv: list[str]) -> list[str]:
         self._stamp = set(project.secrets(self.root, depth=0))
-        self.find_secrets()
-        layout = self.with_project_files()
+        self._find_secrets()
+        layout = self._with_project_files()
         layout.pin()  # A rule goes by the path alone, so a secret would be open once its folder had another name.
         rules = [(RULES[access], "subpath", path) for path, access in sorted(layout.items())]
         rules += [("(deny file-write-unlink {0})", "literal", path) for path in layout if layout[path] == "write"]

@@ -37,6 +37,7 @@ class Site:
         self._keepers: list[Keeper] = []  # With the earlier ones, which may still have jobs.
         self._turn = asyncio.Lock()
         self._sessions = 0
+        self._newcomer = False  # A session has joined since the last command.
 
     @classmethod
     def join(cls, confinement: Confinement, environment: Mapping[str, str]) -> "Site":
@@ -45,6 +46,7 @@ class Site:
         if site is None or not site._sessions:
             site = _sites[key] = cls(confinement, environment)
         site._sessions += 1
+        site._newcomer = True
         return site
 
     async def leave(self) -> None:
@@ -58,12 +60,17 @@ class Site:
     async def start(self, text: str, request: list[bytes], *, busy: bool) -> Command:
         """`request` is the folder, the program and its arguments. `busy`: the session has commands running."""
         async with self._turn:
-            keeper = self._keeper
-            if not (keeper and keeper.alive) or (self.sandbox and self.sandbox.outdated(busy=busy)):
+            keeper, newcomer, self._newcomer = self._keeper, self._newcomer, False
+            if not (keeper and keeper.alive) or await self._outdated(busy=busy, thorough=newcomer):
                 keeper = await self._new_keeper()
             command = await keeper.start(text, request)
         command.sandbox = self.sandbox
         return command
+
+    async def _outdated(self, *, busy: bool, thorough: bool) -> bool:
+        if self.sandbox is None:
+            return False
+        return self.sandbox.outdated(busy=busy) or (thorough and await asyncio.to_thread(self.sandbox.has_new_secrets))
 
     async def _new_keeper(self) -> Keeper:
         self._keeper = None
