@@ -1,20 +1,27 @@
 """The rules as the runtime meets them: on the event loop, with other sessions beside."""
 
 import asyncio
+import itertools
 import os
+from types import SimpleNamespace
 
 import pytest
 
 from pawl.core.permissions import Answer, Need
 from pawl.runtime.gate import Gate
-from pawl.safety import bash, guard
+from pawl.safety import bash, deadline, guard
 
 
-@pytest.mark.parametrize("command", ["rm -r data", "cat .e*", "git clean -fdx", "echo " + "a" * 50_000], ids=len)
-async def test_a_ruling_is_the_same_in_a_thread(scene, monkeypatch, command):
-    monkeypatch.setattr(guard, "HASTE", 0)
+@pytest.mark.parametrize("command", ["rm -r clones", "cat .e*", "find . -name .env.local -delete"])
+async def test_a_ruling_is_the_same_wherever_the_haste_runs_out(scene, monkeypatch, command):
     policy, needs = scene.guard(), [Need("bash", command)]
-    assert [await policy.decide(needs) for _ in range(2)] == [policy.judge(needs)] * 2
+    expected = await policy.decide(needs)
+    assert expected.action == "ask"
+    ticks = itertools.count()
+    monkeypatch.setattr(deadline, "time", SimpleNamespace(monotonic=lambda: next(ticks) / 1000))
+    for readings in range(40):
+        monkeypatch.setattr(guard, "HASTE", readings / 1000)
+        assert await policy.decide(needs) == expected
 
 
 async def test_other_work_goes_on_while_git_is_asked(scene, tmp_path, monkeypatch):
@@ -35,7 +42,7 @@ async def test_other_work_goes_on_while_git_is_asked(scene, tmp_path, monkeypatc
 
 
 async def test_a_line_that_takes_too_long_to_check_is_denied(scene, monkeypatch):
-    monkeypatch.setattr(bash, "MAX_SECONDS", 0)
+    monkeypatch.setattr(bash, "MAX_SECONDS", -1)
     ruling = await scene.guard().decide([Need("bash", "rm -r src")])
     assert ruling.action == "deny" and "s to check" in ruling.reason
 

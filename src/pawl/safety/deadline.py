@@ -6,6 +6,10 @@ from contextvars import ContextVar
 _in_force: ContextVar[tuple["Deadline", ...]] = ContextVar("deadlines", default=())
 
 
+class Overdue(Exception):
+    """Not a `TimeoutError`: that is an `OSError`, and would be taken for a folder that cannot be read."""
+
+
 class Deadline:
     """In its block, `check_time` raises `error` once `seconds` have passed."""
 
@@ -20,7 +24,7 @@ class Deadline:
         self.end = 0  # A thread that was started in the block, and is still at work, stops.
 
 
-def overdue(ahead: float = 0) -> Deadline | None:
+def passed(ahead: float = 0) -> Deadline | None:
     """A deadline that has passed, or will have in `ahead` seconds."""
     now = time.monotonic()
     return next((deadline for deadline in _in_force.get() if now + ahead > deadline.end), None)
@@ -28,5 +32,5 @@ def overdue(ahead: float = 0) -> Deadline | None:
 
 def check_time(ahead: float = 0) -> None:
     """`ahead` is how long the next piece of work takes at least, if that cannot be broken off."""
-    if deadline := overdue(ahead):
+    if deadline := passed(ahead):
         raise deadline.error

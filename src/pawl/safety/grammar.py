@@ -6,7 +6,7 @@ from functools import cache
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from pawl.safety.deadline import check_time, overdue
+from pawl.safety.deadline import check_time, passed
 
 SECONDS_A_CHARACTER = 1e-7  # The least that `parse` takes.
 
@@ -37,7 +37,7 @@ def parse(text: str) -> Node:
         text = re.sub(pattern, stand_in, text)
     source = text.encode()
     # The grammar recovers from some errors in quadratic time, so the text ends for it at the deadline.
-    tree = Parser(_bash()).parse(lambda at, _: b"" if overdue() else source[at : at + 1024])
+    tree = Parser(_bash()).parse(lambda at, _: b"" if passed() else source[at : at + 1024])
     check_time()
     return tree.root_node
 

@@ -12,7 +12,7 @@ from pawl.core.permissions import Need, Ruling
 from pawl.core.places import within
 from pawl.core.rules import Rule, matches
 from pawl.safety.acts import HOLE, Touch
-from pawl.safety.deadline import Deadline
+from pawl.safety.deadline import Deadline, Overdue
 from pawl.safety.files import ELSEWHERE, FileJudge
 from pawl.safety.rulebook import Concern, Finding, Opinion, Rulebook, at_home
 from pawl.safety.zones import Zones
@@ -66,9 +66,9 @@ class Guard:
         if all(need.permission != "bash" for need in needs):
             return self.judge(needs)
         if self._warm:
-            with suppress(TimeoutError), Deadline(HASTE, TimeoutError()):
+            with suppress(Overdue), Deadline(HASTE, Overdue()):
                 return self.judge(needs)
-        with Deadline(math.inf, TimeoutError()):  # If the call is cancelled, the thread stops.
+        with Deadline(math.inf, Overdue()):  # If the call is cancelled, the thread stops.
             ruling = await asyncio.to_thread(self.judge, needs)
         self._warm = True
         return ruling
