@@ -21,7 +21,7 @@ FLAGS = {"pawl": [], "opencode": ["--pure"], "pi": ["--model", "local/scripted"]
 # What each shows once its editor and its status line are both up.
 READY = {"pawl": "build ·", "opencode": "scripted", "pi": "scripted", "codex": "scripted"}
 KEYS = "αβγδεζηθικλμνξοπρστυφχψω"  # In no reply, so each one's echo is plain to see.
-STARTS, IDLE, PATIENCE = 5, 3.0, 120
+STARTS, IDLE, PATIENCE = 5, 3.0, 60
 
 
 @contextmanager
@@ -114,34 +114,42 @@ def echoes(name: str, trial: Trial) -> list[float]:
         return delays
 
 
-def long_reply(name: str, trial: Trial, deltas: int) -> tuple[float, float]:
-    """Processor milliseconds for the reply, and then for each idle second."""
+def long_reply(name: str, trial: Trial, deltas: int) -> str:
+    """Processor milliseconds, until its end is shown or `PATIENCE` runs out."""
     with replying(name, trial, [Text("word", repeat=deltas), Text("\n\nΩΩΩ")]) as terminal:
         before = processor_times(trial)
         terminal.press(ENTER)
-        read_until(terminal, "Ω")
-        used = processor_ms(trial, before)
-        while terminal.read(1.0) and time.monotonic() < terminal.started + PATIENCE:
-            pass
+        try:
+            read_until(terminal, "Ω")
+        except TimeoutError:
+            return f">{processor_ms(trial, before):.0f}"
+        return f"{processor_ms(trial, before):.0f}"
+
+
+def idle(name: str, trial: Trial) -> float:
+    """Processor milliseconds a second, after one turn."""
+    with replying(name, trial, []) as terminal:
+        settle(terminal, IDLE)  # What the turn left to do is not idling.
         before = processor_times(trial)
         settle(terminal, IDLE)
-        return used, processor_ms(trial, before) / IDLE
+        return processor_ms(trial, before) / IDLE
 
 
 def measure(name: str) -> dict[str, str]:
     with Trial(AGENTS[name]()) as trial:
         starts = [start(name, trial) for _ in range(STARTS + 1)][1:]  # The first makes caches and databases.
         delays = echoes(name, trial)
-        (short, idle), (long, _) = (long_reply(name, trial, deltas) for deltas in (2_000, 20_000))
+        short, long = (long_reply(name, trial, deltas) for deltas in (2_000, 20_000))
+        idling = idle(name, trial)
     return {
         "a key is echoed after start, ms": f"{statistics.median(run[0] for run in starts):.0f}",
         "the whole screen is up, ms": f"{statistics.median(run[1] for run in starts):.0f}",
         "keys typed before that are kept": f"{sum(run[2] for run in starts)} of {STARTS}",
         "echo while streaming, median ms": f"{statistics.median(delays):.1f}",
         "echo while streaming, worst ms": f"{max(delays):.1f}",
-        "2,000 deltas, processor ms": f"{short:.0f}",
-        "20,000 deltas, processor ms": f"{long:.0f}",
-        "idle, processor ms a second": f"{idle:.1f}",
+        "2,000 deltas, processor ms": short,
+        "20,000 deltas, processor ms": long,
+        "idle, processor ms a second": f"{idling:.1f}",
     }
 
 
