@@ -11,7 +11,7 @@ from PIL import Image
 
 from pawl.core.errors import ToolFailure
 from pawl.core.permissions import Need
-from pawl.workspace.attachments import attach, attachment_of
+from pawl.workspace.attachments import attachment_of
 from pawl.workspace.text import BLOCK
 
 
@@ -144,6 +144,10 @@ async def test_an_image_is_attached_as_what_it_is(project, kind):
     (attachment,) = (await project.call("read", filePath="picture.dat")).attachments
     assert attachment.mime == f"image/{kind}"
     assert base64.b64decode(attachment.data) == (project / "picture.dat").read_bytes()
+
+
+def attach(path):
+    return attachment_of(path.read_bytes(), path.name)
 
 
 def test_images_and_pdfs_keep_to_the_limits_of_providers(project):

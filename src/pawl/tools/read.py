@@ -7,10 +7,11 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from pawl.core.errors import ToolFailure
+from pawl.core.parts import Attachment
 from pawl.core.permissions import Need
 from pawl.ports import Context, Intent, Output
 from pawl.tools.base import TypedTool
-from pawl.workspace.attachments import attach, media_type
+from pawl.workspace.attachments import attachment_of, media_type
 from pawl.workspace.files import Files
 from pawl.workspace.pages import FOOTER, Pager, fitting
 from pawl.workspace.text import BLOCK, encodable
@@ -51,13 +52,16 @@ class Read(TypedTool[ReadArgs]):
                 return _listing(await asyncio.to_thread(_entries, path), first, lines, context.limit)
         with self._files.open(path) as file:
             head = file.read(BLOCK) or b""
-            if media_type(head) and (attachment := await asyncio.to_thread(attach, path)):
+            if media_type(head) and (attachment := await asyncio.to_thread(self._attachment, path)):
                 text = f"{self._files.name(path)} is attached."
                 return Output(text, _details(text, False), (attachment,))
             pager = Pager(self._files.name(path), file, head)
             text, more = await pager.page(first, args.column or 1, lines, context.limit)
         self._files.saw(path, head)
         return Output(text, _details(text, more))
+
+    def _attachment(self, path: str) -> Attachment | None:
+        return attachment_of(self._files.load(path), encodable(os.path.basename(path)))
 
 
 def _entries(folder: str) -> list[str]:

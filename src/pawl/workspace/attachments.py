@@ -1,17 +1,14 @@
 """Images and PDFs, in a form that every provider takes. One that is refused would fail each later request too."""
 
-import os
 from base64 import b64encode
 from io import BytesIO
 
 from pawl.core.errors import ToolFailure
 from pawl.core.parts import Attachment
-from pawl.workspace.text import encodable
 
 MAX_SIDE = 2_000
 MAX_IMAGE_BYTES = 3_750_000  # 5 MB of base64.
 MAX_PDF_BYTES = 10_000_000
-MAX_READ_BYTES = 200_000_000
 _SIGNATURES = {
     b"\x89PNG\r\n\x1a\n": "image/png",
     b"\xff\xd8\xff": "image/jpeg",
@@ -26,12 +23,6 @@ def media_type(head: bytes) -> str | None:
     if head.startswith(b"RIFF") and head[8:12] == b"WEBP":
         return "image/webp"
     return next((mime for signature, mime in _SIGNATURES.items() if head.startswith(signature)), None)
-
-
-def attach(path: str | os.PathLike[str]) -> Attachment | None:
-    """The same as `attachment_of`, for a file. Raises `OSError` too."""
-    with open(path, "rb") as file:
-        return attachment_of(file.read(MAX_READ_BYTES), encodable(os.path.basename(path)))
 
 
 def attachment_of(content: bytes, name: str) -> Attachment | None:

@@ -77,7 +77,7 @@ class Files:
     def load(self, path: str) -> bytes:
         with self.open(path) as file:
             if os.fstat(file.fileno()).st_size > MAX_EDIT_BYTES:
-                raise ToolFailure(f"{self.name(path)} is over {MAX_EDIT_BYTES // 10**6} MB. Change it in the shell.")
+                raise ToolFailure(f"{self.name(path)} is over {MAX_EDIT_BYTES // 10**6} MB. Use the shell for it.")
             return file.read() or b""
 
     def saw(self, path: str, head: bytes) -> None:
