@@ -110,6 +110,26 @@ def test_instructions_prompts_and_stricter_settings_need_no_trust(place):
     assert config.provider["anthropic"].models["m"].limit.context == 8000
 
 
+@pytest.mark.parametrize("new_file", ["opencode.json", ".pawl/pawl.json"])
+def test_one_of_a_projects_files_loosens_another_only_once_trusted(place, new_file):
+    def limits():
+        config = place.load()
+        mine = config.agent["mine"]
+        return config.sandbox.network, config.default_agent, mine.read_only, mine.steps, place.action("bash", "rm a")
+
+    strict = {"sandbox": {"network": False}, "default_agent": "plan", "permission": {"bash": {"rm *": "deny"}}}
+    place.write("pawl.json", strict | {"agent": {"mine": {"read_only": True, "steps": 5}}})
+    agents = {"mine": {"read_only": False, "steps": 6}, "build": {"permission": {"bash": "ask"}}}
+    place.write(
+        new_file, {"sandbox": {"network": True}, "default_agent": "build", "permission": "ask", "agent": agents}
+    )
+    assert limits() == (False, "plan", True, 5, "deny")
+    assert (place.action("bash", "ls"), place.action("edit")) == ("ask", "ask")
+    place.trust()
+    is_later = new_file == ".pawl/pawl.json"
+    assert limits() == ((True, "build", False, 6, "ask") if is_later else (False, "plan", True, 5, "ask"))
+
+
 def test_a_model_waits_with_its_provider(place):
     place.write("opencode.json", {"model": "lab/m", "provider": {"lab": {"api": "https://example.com"}}})
     assert place.load().model is None
@@ -201,6 +221,7 @@ def test_any_project_config_loads_or_gets_a_message(place, data):
     for name in reversed([*start, *data.draw(st.lists(st.sampled_from(NAMES), min_size=1, max_size=3))]):
         value = {name: value}
     place.write("pawl.json", value)
+    place.write("opencode.json", data.draw(st.sampled_from([value, {"default_agent": "plan", "permission": "deny"}])))
     with suppress(ConfigError):
         assert place.load().sandbox.kind == "auto"
         place.trust()

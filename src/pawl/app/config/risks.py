@@ -1,11 +1,13 @@
 """Decides which parts of a project's config need trust. Whatever is not known here to be harmless does."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from pawl.app.config.layers import Key, Layer, Table, combined, is_rule, leaves, put
 from pawl.app.config.placeholders import Placeholders, real_path
@@ -31,35 +33,36 @@ _OVERRIDES = "overrides your own setting, or a safe default"
 
 
 class RiskFilter:
-    """Judges a project's layers against the others: pawl's defaults, and the user's own settings.
+    """Judges a project's layers against pawl's defaults, the user's own settings, and each other.
 
     Each `_reason` method says why a part needs trust, or gives None if it needs none.
     """
 
     def __init__(self, layers: list[Layer], directory: Path, trust: Trust) -> None:
         own = [layer for layer in layers if layer.scope != "project"]
-        self._rules, self._directory, self._trust = RuleOrder(own), directory, trust
+        project = [layer for layer in layers if layer.scope == "project"]
+        self._directory, self._trust = directory, trust
         self._user = msgspec.convert(combined(own), Settings)
+        self._rules = RuleOrder(own + [replace(layer, settings=_rules_in(layer)) for layer in project])
+        self._written: defaultdict[Key, dict[str, Any]] = defaultdict(dict)  # The project's parts, by source.
+        for layer in project:
+            for key, value in _parts(layer.settings):
+                self._written[key][layer.source] = value
         # A model whose provider waits for trust could not run, so it waits too.
         self._new_providers = {
             key[-1]
-            for layer in layers
-            if layer.scope == "project"
-            for key, value in _parts(layer.settings)
-            if key[0] == "provider" and not _only_describes(value) and key[-1] not in self._user.provider
-        }
+            for key, values in self._written.items()
+            if key[0] == "provider" and not all(map(_only_describes, values.values()))
+        } - set(self._user.provider)
 
     def filtered(self, layer: Layer) -> Layer:
         """The layer without the parts that wait for trust."""
         settings: Table = {}
-        rules: Table = {}
         for key, value in _parts(layer.settings):
             risky = self._risk_of(layer, key, value)
             if risky is None or self._trust.admits(risky):
                 put(settings, key, value)
-            if is_rule(key) and value in (True, False, *get_args(Action)):
-                put(rules, key, value)
-        return msgspec.structs.replace(layer, settings=settings, written_rules=rules)
+        return replace(layer, settings=settings, written_rules=_rules_in(layer))
 
     def _risk_of(self, layer: Layer, key: Key, value: Any) -> RiskyPart | None:
         if layer.base:
@@ -71,7 +74,29 @@ class RiskFilter:
                 also = f", and {_REASONS[key[0]]}" if key[0] in _REASONS else ""
                 return RiskyPart(layer.source, key, value, f"reads {refused}{also}")
         reason = self._reason(key, value)
+        if not reason and self._loosens_another_file(layer.source, key, value):
+            reason = "loosens what another of the project's files has set"
         return RiskyPart(layer.source, key, value, reason) if reason else None
+
+    def _loosens_another_file(self, source: str, key: Key, value: Any) -> bool:
+        """A command in the sandbox cannot change a config file, but it can make a new one."""
+        others = [other for place, other in self._written.get(key, {}).items() if place != source]
+        match key:
+            case ("permission", name, pattern) if value == "ask":
+                return bool(self._rules.denies_in_other_files(None, Rule(name, pattern, "ask", source)))
+            case ("agent", agent, "permission", name, pattern) if value == "ask":
+                return bool(self._rules.denies_in_other_files(agent, Rule(name, pattern, "ask", source)))
+            case ("sandbox", "network"):
+                return value is True and False in others
+            case ("sandbox", "kind"):
+                return value == "off" and any(other != "off" for other in others)
+            case ("agent", _, "read_only"):
+                return value is False and True in others
+            case ("agent", _, "steps"):
+                return any(isinstance(other, int) and other < value for other in others)
+            case ("default_agent",):
+                return not self._is_read_only(value) and any(map(self._is_read_only, others))
+        return False
 
     def _reason(self, key: Key, value: Any) -> str | None:
         user = self._user
@@ -165,6 +190,10 @@ class RiskFilter:
         leaves_limits = agent not in (None, default) and self._is_restricted(default)
         return f"leaves the rules of your agent {default}" if leaves_limits else None
 
+    def _is_read_only(self, name: str) -> bool:
+        by_the_project = True in self._written.get(("agent", name, "read_only"), {}).values()
+        return by_the_project or self._user.agent.get(name, AgentConfig()).read_only
+
     def _is_restricted(self, name: str) -> bool:
         agent = self._user.agent.get(name, AgentConfig())
         has_rules = any(rule.action != "allow" for rule in self._rules.own(name))
@@ -182,6 +211,15 @@ def _parts(value: Any, key: Key = ()) -> Iterator[tuple[Key, Any]]:
         yield from ((key, [item]) for item in value)
     else:
         yield key, value
+
+
+def _rules_in(layer: Layer) -> Table:
+    """Its `permission` and `tools`, but for the actions that are placeholders."""
+    rules: Table = {}
+    for key, value in _parts(layer.settings):
+        if is_rule(key) and value in (True, False, *get_args(Action)):
+            put(rules, key, value)
+    return rules
 
 
 def _is_judged_by_entry(key: Key) -> bool:
