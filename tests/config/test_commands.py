@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import shutil
 import subprocess
 import sys
 
@@ -58,6 +59,12 @@ def test_trust_shows_what_waits_and_takes_only_a_yes(place, pawl):
     assert (answering(b"y\n").returncode, len(place.load().mcp)) == (0, 1)
     assert (pawl("trust", "--revoke").returncode, place.load().mcp) == (0, {})
     assert (pawl("trust", "--yes").returncode, len(place.load().mcp)) == (0, 1)
+
+
+@pytest.mark.skipif(not shutil.which("zsh"), reason="zsh is not installed")
+def test_completion_loads_in_a_zsh_with_no_settings(pawl):
+    script = f"{pawl('completion', 'zsh').stdout}\nprint $_comps[pawl]"
+    assert subprocess.check_output(["zsh", "-fc", script], text=True) == "_pawl_completion\n"
 
 
 def test_loading_plain_json_imports_nothing_slow(place):

@@ -43,7 +43,9 @@ async def run_command(
             return await session.run(await with_uploads(prompt, uploads))
     command = _find(session, name)
     agent = session.project.agent(command.agent) if command.agent else session.agent
-    subtask = agent.mode == "subagent" and bool(command.agent) if command.subtask is None else command.subtask
+    subtask = command.subtask
+    if subtask is None:
+        subtask = bool(command.agent) and agent.mode == "subagent"
     if subtask and any(tool.spec.name == Task.name for tool in tools_for(session)):
         prompt = await with_uploads(await _expanded(session, command.template, arguments, files), uploads)
         assignment = asdict(Assignment(command.description or name, prompt.whole, agent.name, command=name))
@@ -53,7 +55,7 @@ async def run_command(
         raise PawlError(f"/{name} runs as `{agent.name}`, which can change files. Leave `{session.agent.name}` first.")
     if not session.store.info(session.id).title:
         session.store.rename(session.id, f"/{name} {' '.join(arguments[:80].split())}".strip())
-    with _borrowing(session, command):
+    with _switched_to(session, command):
         prompt = await with_uploads(await _expanded(session, command.template, arguments, files), uploads)
         return await session.run(prompt)
 
@@ -68,13 +70,13 @@ def _find(session: AgentSession, name: str) -> CommandConfig:
 
 
 @contextmanager
-def _borrowing(session: AgentSession, command: CommandConfig) -> Iterator[None]:
+def _switched_to(session: AgentSession, command: CommandConfig) -> Iterator[None]:
     """The command's agent and model, for its own turn only."""
-    with ExitStack() as back:
+    with ExitStack() as afterwards:
         if command.agent or command.model or command.variant:
-            back.callback(session.use_model, session.model)
+            afterwards.callback(session.use_model, session.model)
         if command.agent:
-            back.callback(session.use_agent, session.agent.name)
+            afterwards.callback(session.use_agent, session.agent.name)
             session.use_agent(command.agent)
         if command.model or command.variant:
             session.use_model(command.model or session.model.name, command.variant)

@@ -56,7 +56,7 @@ async def check_model(project: Project, name: str | None) -> list[Finding]:
     except TimeoutError:
         return [Finding("model", "fail", f"{model.name} gave no answer in {MODEL_SECONDS:g} s. Check its address.")]
     if failures:
-        return [Finding("model", "fail", f"{model.name}: {failures[0].message}")]
+        return [Finding("model", "fail", failures[0].message)]
     return [Finding("model", "ok", f"{model.name} answered in {time.monotonic() - started:.1f} s.")]
 
 

@@ -4,6 +4,11 @@ import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
 SHELLS = {shell.name: shell for shell in (BashComplete, ZshComplete, FishComplete)}
+MENDS = {
+    "string split ": "string split -m 1 ",  # Or fish cuts a description at its first comma.
+    # zsh has `compdef` only where its completion has been turned on, which it is not by default.
+    "    compdef ": "    (( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i }\n    compdef ",
+}
 
 
 @click.command()
@@ -19,4 +24,6 @@ def completion(ctx: click.Context, shell: str) -> None:
            pawl completion fish > ~/.config/fish/completions/pawl.fish
     """
     script = SHELLS[shell](ctx.find_root().command, {}, "pawl", "_PAWL_COMPLETE").source()
-    click.echo(script.replace("string split ", "string split -m 1 "))  # Or fish cuts a description at its first comma.
+    for old, new in MENDS.items():
+        script = script.replace(old, new)
+    click.echo(script)
