@@ -19,6 +19,10 @@ from tests.fleet.cluster import SCRIPT, chaos
 pytestmark = pytest.mark.fleet
 
 
+def batch_id(said):
+    return said.split("Batch ")[1].split()[0]
+
+
 def postgres(fleet, **options):
     import psycopg
 
@@ -107,7 +111,7 @@ async def test_an_attempt_that_comes_late_cannot_spoil_a_result(fleet):
 
     fleet.tasks(["touch a"])
     fleet.worker()
-    batch = fleet.run().split("Batch ")[1].split()[0]
+    batch = batch_id(fleet.run())
     [task], runner = read_tasks(fleet.root / "tasks.jsonl", {}), Runner(fleet.root / "late", fleet.env, Pauses())
     with closing(FleetDatabase(fleet.postgres)) as database:
         with pytest.raises(JournalError, match="finished the task"):
@@ -144,7 +148,7 @@ def test_the_submitter_can_leave_cancel_and_attach_from_elsewhere(fleet):
     fleet.out = fleet.root / "elsewhere.jsonl"
     assert "has no batch to cancel" in fleet.run("--cancel", code=1)
     assert "Postgres has no batch mistyped" in fleet.run("--batch", "mistyped", code=1)
-    fleet.run("--batch", said.split("Batch ")[1].split()[0])
+    fleet.run("--batch", batch_id(said))
     assert (sorted(fleet.effects()), fleet.results()["t0"]["patch"].count("new file")) == (["a", "b"], 2)
 
 
@@ -155,11 +159,24 @@ def test_tasks_that_wait_on_a_mistyped_queue_move_to_the_right_one(fleet):
     assert "1 done" in fleet.run()
 
 
+async def test_a_cancel_that_no_worker_heard_does_not_stop_the_next_run(fleet):
+    from temporalio.client import Client
+
+    fleet.tasks(["touch a"])
+    id = batch_id(fleet.run("--detach"))
+    [task] = read_tasks(fleet.root / "tasks.jsonl", {})
+    workflow = (await Client.connect(fleet.servers.temporal)).get_workflow_handle(f"pawl-{task.session(id)}")
+    await workflow.cancel()  # As --cancel does, which would then wait for a worker.
+    fleet.run("--detach")
+    fleet.worker()
+    await workflow.result()
+
+
 async def test_a_failed_task_is_tried_again_though_its_workflow_has_not_ended_yet(fleet):
     from pawl.faces.fleet.database import FleetDatabase
 
     fleet.tasks([{"run": fleet.hang("a")["run"], "mend": "touch a"}])
-    worker, id = fleet.worker(), fleet.run("--detach").split("Batch ")[1].split()[0]
+    worker, id = fleet.worker(), batch_id(fleet.run("--detach"))
     until(fleet.effects)
     with closing(FleetDatabase(fleet.postgres)) as database:  # As the worker leaves it, just before it tells Temporal.
         [session] = await database.unfinished(id)
@@ -173,7 +190,7 @@ def test_show_and_export_read_a_fleets_session_and_the_docs_say_how_to_delete_it
     args = {"description": "Help", "prompt": json.dumps(["echo from-the-child"]), "subagent_type": "general"}
     fleet.tasks(["echo from-the-parent", {"tool": "task", "args": args}])
     fleet.worker()
-    id = fleet.run().split("Batch ")[1].split()[0]
+    id = batch_id(fleet.run())
     session = fleet.results()["t0"]["session"]
     shown = fleet.finish(fleet.spawn("show", session))
     assert "echo from-the-parent" in shown and "echo from-the-child" in shown
@@ -262,6 +279,7 @@ async def test_a_worker_connects_with_mutual_tls_and_keeps_its_credentials_from_
 def test_a_wrong_setup_is_explained_without_its_password(fleet):
     fleet.tasks([])
     assert "cannot be reached" in fleet.finish(fleet.spawn("worker", "--temporal", "127.0.0.1:1"), 1)
+    assert "nope is not found" in fleet.finish(fleet.spawn("worker", env={"TEMPORAL_NAMESPACE": "nope"}), 1)
     keyless = fleet.spawn("worker", "--queue", fleet.queue, env={"HOME": str(fleet.root / "new")})
     assert "API_KEY" in fleet.finish(keyless, 1)
     for url, problem in [("postgresql://a:hunter2@127.0.0.1:1/x", "cannot be used"), ("hunter2", "no address")]:

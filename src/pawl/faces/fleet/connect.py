@@ -7,9 +7,11 @@ from pathlib import Path
 
 from platformdirs import user_config_path
 from psycopg.conninfo import conninfo_to_dict
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfigProfile
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
+from temporalio.service import RPCError
 
 from pawl.core.errors import ConfigError
 from pawl.faces.text import one_line
@@ -29,7 +31,14 @@ async def connect(address: str | None) -> Client:
     settings["target_host"] = address
     quiet = Runtime(telemetry=TelemetryConfig(logging=LoggingConfig(TelemetryFilter("ERROR", "ERROR"))))
     try:
-        return await asyncio.wait_for(Client.connect(**settings, runtime=quiet), PATIENCE)
+        async with asyncio.timeout(PATIENCE):
+            client = await Client.connect(**settings, runtime=quiet)
+            request = DescribeNamespaceRequest(namespace=client.namespace)
+            await client.workflow_service.describe_namespace(request, retry=True)
+            return client
+    except RPCError as error:
+        why = one_line(error.message, 300).rstrip(".")
+        raise ConfigError(f"Temporal at {address} says: {why}. Check TEMPORAL_NAMESPACE and the key.") from None
     except (RuntimeError, ValueError, TimeoutError) as error:
         remedy = "Check the address and the TEMPORAL_* settings. `make fleet` starts a server for a trial."
         why = one_line(str(error), 300) or "no answer"

@@ -128,9 +128,10 @@ class Submitter:
         try:
             await start(WorkflowIDConflictPolicy.FAIL)
         except WorkflowAlreadyStartedError:
-            old = await _handle(client, session).describe()
-            stranded = old.task_queue != queue and not old.raw_description.pending_activities
-            if failed or stranded:  # It is about to end, or it waits on a queue that has no worker.
+            old = (await _handle(client, session).describe()).raw_description
+            about_to_end = failed or old.workflow_extended_info.cancel_requested
+            on_an_idle_queue = old.workflow_execution_info.task_queue != queue and not old.pending_activities
+            if about_to_end or on_an_idle_queue:
                 await start(WorkflowIDConflictPolicy.TERMINATE_EXISTING)
 
     async def _watch(self, client: Client, database: FleetDatabase, submitted: dict[str, bool]) -> None:

@@ -50,9 +50,8 @@ async def serve(
             try:
                 await asyncio.gather(running, worker.shutdown())
             except RuntimeError as error:
-                raise PawlError(
-                    f"Temporal refused this worker: {one_line(str(error.__cause__ or error), 400)}"
-                ) from None
+                why = one_line(str(error.__cause__ or error), 400)
+                raise PawlError(f"Temporal refused this worker: {why}") from None
 
 
 @asynccontextmanager
