@@ -8,7 +8,6 @@ from pathlib import Path
 
 from pawl.app.agent import Agent
 from pawl.app.attach import mentions, prompt_with
-from pawl.app.config import AgentConfig
 from pawl.app.driver import Driver
 from pawl.app.features.base import Feature
 from pawl.app.session import AgentSession
@@ -57,11 +56,6 @@ class Conversation:
     @property
     def busy(self) -> bool:
         return self.is_open and self._driver.busy
-
-    @property
-    def primary_agents(self) -> list[AgentConfig]:
-        agents = self.session.project.config.agent.values()
-        return [agent for agent in agents if agent.mode != "subagent" and not agent.hidden]
 
     @property
     def model_name(self) -> str:

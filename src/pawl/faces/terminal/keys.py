@@ -85,7 +85,8 @@ class Keys:
         conversation = self._conversation
         if self._editor.menu.items:
             self._editor.complete()
-        elif conversation.is_open and (names := [agent.name for agent in conversation.primary_agents]):
+        elif conversation.is_open:
+            names = [agent.name for agent in conversation.session.project.config.primary_agents]
             now = conversation.session.agent.name
             conversation.use_agent(names[(names.index(now) + by) % len(names) if now in names else 0])
 

@@ -27,7 +27,8 @@ async def choose_model(talk: Conversation, words: str) -> None:
 
 
 async def choose_agent(talk: Conversation, name: str) -> None:
-    items = [Item(agent.name, agent.description, agent.name) for agent in talk.primary_agents]
+    agents = talk.session.project.config.primary_agents
+    items = [Item(agent.name, agent.description, agent.name) for agent in agents]
     if name := name or await talk.screen.dialogs.pick("Choose an agent", items, talk.session.agent.name):
         talk.use_agent(name)
 
