@@ -71,7 +71,7 @@ async def _run(git_dir: Path, args: list[str], cwd: Path, env: Mapping[str, str]
     return output
 
 
-def lay_out(git_dir: Path, head: str, borrowing: Path | None = None) -> None:
+def init_repository(git_dir: Path, head: str, borrowing: Path | None = None) -> None:
     """Makes an empty repository, as `git init` would but with no process and no template of hooks."""
     for folder in ("objects/info", "refs", "info"):
         (git_dir / folder).mkdir(parents=True, exist_ok=True)

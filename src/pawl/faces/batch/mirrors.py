@@ -6,7 +6,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from pawl.faces.batch.git import Git, GitError, lay_out
+from pawl.faces.batch.git import Git, GitError, init_repository
 
 HEAD = "refs/pawl/head"
 # HEAD is a pattern too, so that a repository whose default branch is missing can still be fetched.
@@ -34,7 +34,7 @@ class Mirrors:
     async def _update(self, batch: str, repo: str) -> None:
         if self._fetched.get(repo) != batch:
             mirror = self.path(repo)
-            lay_out(mirror, f"ref: {HEAD}")
+            init_repository(mirror, f"ref: {HEAD}")
             for lock in (*mirror.glob("*.lock"), *mirror.glob("refs/**/*.lock")):  # Of a run that was killed.
                 lock.unlink(missing_ok=True)
             try:

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from pawl.faces.batch.results import Line, Result, ResultsFile
+from pawl.faces.batch.results import Result, ResultsFile, WrittenResult
 from pawl.faces.batch.tasks import Task
 from pawl.faces.cli.outbox import Outbox
 from pawl.faces.formatting import dollars, duration, plural
@@ -72,7 +72,7 @@ class Progress:
         parts.append(f"Cost: {self._dollars()}.")
         return " ".join(parts)
 
-    def _count(self, result: Result | Line) -> None:
+    def _count(self, result: Result | WrittenResult) -> None:
         self.reasons[result.reason] += 1
         self._unpriced |= result.cost is None
         if result.check:

@@ -53,7 +53,7 @@ class Result(Struct, frozen=True, kw_only=True):
         return self.reason != "error"
 
 
-class Line(Struct, frozen=True):
+class WrittenResult(Struct, frozen=True):
     """As much of a written result as the next run needs."""
 
     reason: str
@@ -108,9 +108,9 @@ class ResultsFile:
                 os.fsync(self._marker.fileno())
                 self.path.touch()
 
-    def take_up(self, ids: Collection[str]) -> dict[str, Line]:
+    def take_up(self, ids: Collection[str]) -> dict[str, WrittenResult]:
         """The finished tasks among `ids`. Drops a half-written last line, and the errors that will be tried again."""
-        finished: dict[str, Line] = {}
+        finished: dict[str, WrittenResult] = {}
         dropped: set[int] = set()
         if not self.path.exists():
             return finished
@@ -138,10 +138,10 @@ class ResultsFile:
     def close(self) -> None:
         self._marker.close()
 
-    def _parse(self, number: int, text: bytes) -> Line | None:
+    def _parse(self, number: int, text: bytes) -> WrittenResult | None:
         whole, text = text.endswith(b"\n"), text.removeprefix(b"\xef\xbb\xbf").strip(b" \t\r\n\0")
         try:
-            line = msgspec.json.decode(text, type=Line) if text else None
+            line = msgspec.json.decode(text, type=WrittenResult) if text else None
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             if not whole and text.startswith(b"{") and not isinstance(error, msgspec.ValidationError):
                 return None

@@ -12,7 +12,7 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
-from pawl.faces.batch.git import Git, lay_out, remove
+from pawl.faces.batch.git import Git, init_repository, remove
 
 MAX_FILE = 50 << 20
 MAX_CHANGES = 200 << 20
@@ -38,8 +38,8 @@ class WorkingCopy:
     async def create(self, mirror: Path, base: str, patches: Sequence[bytes] = ()) -> None:
         """The files of the commit `base`, with `patches` as changes that are not committed."""
         await self.remove()
-        lay_out(self.git_dir, base, mirror)
-        lay_out(self.files / ".git", base, mirror)
+        init_repository(self.git_dir, base, mirror)
+        init_repository(self.files / ".git", base, mirror)
         await self._run("read-tree", "--reset", "-u", base)
         shutil.copy2(self.git_dir / "index", self.files / ".git")
         for patch in patches:
