@@ -69,7 +69,7 @@ class Context(Struct, frozen=True):
     key: str = ""
     limit: int = RESULT_BYTES  # Bytes of output that the window has room for. The runtime cuts what is longer.
     unconfined: bool = False
-    progress: Callable[[str], object] = lambda text: None  # Shows the output so far. An interrupt keeps the last one.
+    progress: Callable[[str], None] = lambda text: None  # Shows the output so far. An interrupt keeps the last one.
     record: Callable[[Entry], object] = lambda entry: None
 
 

@@ -87,7 +87,9 @@ class FunctionTool(TypedTool[Any], Generic[P, R]):
 def _for_a_thread(context: Context) -> Context:
     """Listeners and the journal belong to the event loop."""
     soon = asyncio.get_running_loop().call_soon_threadsafe
-    return replace(context, progress=partial(soon, context.progress), record=partial(soon, context.record))
+    return replace(
+        context, progress=lambda text: soon(context.progress, text), record=lambda entry: soon(context.record, entry)
+    )
 
 
 async def in_thread(work: Callable[[], Any]) -> Any:

@@ -1,6 +1,7 @@
 """The settings, under opencode's names, and what loading works out from them."""
 
 from functools import cache
+from inspect import get_annotations
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -300,7 +301,7 @@ class Config(Settings, frozen=True):
 @cache
 def keys_of(section: type[Section]) -> dict[str, Any]:
     """The keys that a file may set in a section, with their types."""
-    kinds = {name: kind for base in section.__mro__ for name, kind in vars(base).get("__annotations__", {}).items()}
+    kinds = {name: kind for base in section.__mro__ for name, kind in get_annotations(base).items()}
     return {
         key: kinds[name]
         for name, key in zip(section.__struct_fields__, section.__struct_encode_fields__, strict=True)
