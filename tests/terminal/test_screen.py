@@ -119,3 +119,11 @@ def test_copy_works_in_tmux_which_ignores_the_terminals_sequence_for_it(pawl, tm
     tmux("send-keys", "/copy", "Enter")
     tmux.see("to the clipboard")
     assert tmux("show-buffer") == "The *answer*."
+
+
+def test_a_ctrl_c_that_was_meant_for_another_program_does_not_end_the_conversation(pawl, chat):
+    terminal = chat()
+    terminal.idle()
+    terminal.process.send_signal(signal.SIGINT)
+    terminal.send("Go", "ALL-DONE")
+    assert terminal.process.poll() is None

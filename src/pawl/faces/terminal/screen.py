@@ -3,7 +3,6 @@
 import asyncio
 import os
 import signal
-import termios
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from functools import cache
@@ -21,7 +20,7 @@ from prompt_toolkit.styles import Style
 from pawl.core.errors import PawlError
 from pawl.faces.terminal.dialogs import Dialogs
 from pawl.faces.terminal.display import Display
-from pawl.faces.terminal.early import LOCAL_FLAGS, is_linux_console
+from pawl.faces.terminal.early import is_linux_console
 from pawl.faces.terminal.keyboard import Keyboard
 from pawl.faces.terminal.layout import Frame, View
 from pawl.faces.terminal.styled_lines import Line, cells, paragraphs, plain, safe
@@ -105,14 +104,14 @@ class Screen:
 
         def end(number: int) -> None:
             nonlocal code
-            if number == signal.SIGINT and termios.tcgetattr(0)[LOCAL_FLAGS] & termios.ISIG:
-                return  # Another program has the terminal, and Ctrl+C was meant for it.
             if not code:  # A second signal must not cut the cleanup short.
                 code = 128 + number
                 tasks[0].cancel()
 
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        for number in (signal.SIGTERM, signal.SIGHUP):
             loop.add_signal_handler(number, end, number)
+        # Here Ctrl+C is a key. As a signal it was meant for a program that had the terminal, and it can come late.
+        loop.add_signal_handler(signal.SIGINT, lambda: None)
         loop.set_exception_handler(lambda _, fault: self._complain(fault))
         store_typeahead(self._keyboard, self._keyboard.read_keys())
         try:
