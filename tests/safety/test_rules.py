@@ -97,6 +97,15 @@ def test_a_rule_lets_nothing_else_out_of_the_sandbox(scene, command, action, out
     assert (ruling.action, ruling.unconfined) == (action, outside)
 
 
+def test_no_other_git_command_comes_along_out_of_the_sandbox(scene):
+    """Even `git status` obeys the config of a nested repository, which a command in the sandbox can write."""
+    named = dict.fromkeys(("git config user.name *", "git remote add *", "git push *"), "allow")
+    setting = {"bash": named, "unsandboxed": {"docker *": "allow"}}
+    for line in ("git config user.name x && git status", "git push; git diff", "git remote add -tm -f a b"):
+        assert not scene.bash(line, setting).unconfined, line
+    assert scene.bash("docker ps; git status", setting, unconfined=True).action == "ask"
+
+
 def test_leaving_the_sandbox_on_request(scene):
     ruling = scene.bash("docker ps | head", "allow", unconfined=True)
     assert (ruling.action, ruling.built_in, ruling.unconfined, ruling.always) == ("ask", True, True, ("docker ps *",))

@@ -148,6 +148,8 @@ class BashJudge:
 
     def _is_plain(self, command: Command) -> bool:
         """Whether all that it does has been judged, so that it needs no sandbox."""
+        if self._sandboxed and command.name == "git" and not command.setting:
+            return False  # Even `git status` obeys a nested repository's config, which any command can write unasked.
         return (
             command.understood
             and not command.steered

@@ -57,7 +57,7 @@ def describe(command: Command) -> list[str]:
         _config(command, words)
     elif not said.isdisjoint(_SETS_REMOTE):
         _configure(command, args.operands[0])
-        command.understood = not args.has("-f --fetch")
+        command.understood = not Arguments(words).has("-f --fetch")  # Here `-m` may be a value, as in `-tm -f`.
     elif subcommand == "branch" and (options := [option for option, _ in args.options if option in _SETS_UPSTREAM]):
         _configure(command, options[0])
         command.understood = True
