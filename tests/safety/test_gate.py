@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from pawl.core.permissions import Answer, Need
-from pawl.runtime.gate import Gate
+from pawl.runtime.gate import Gate, Refusal
 from pawl.safety import bash, deadline, guard
 
 
@@ -60,3 +60,14 @@ async def test_a_call_that_an_earlier_always_covers_does_not_leave_the_sandbox_u
         await asyncio.sleep(0.05)
         policy.remember(policy.judge([Need("bash", "git push")]))
     assert not (await waiting).unconfined
+
+
+async def test_a_call_that_waited_for_its_turn_meets_the_rules_as_they_are_then(scene):
+    policy = scene.guard()
+    gate = Gate(policy, approver=pytest.fail)
+    async with gate.asking:
+        waiting = asyncio.create_task(gate.admit([Need("edit", ".env")], pytest.fail))
+        await asyncio.sleep(0)
+        policy.read_only = True
+    with pytest.raises(Refusal, match="Plan mode"):
+        await waiting

@@ -33,9 +33,7 @@ class Gate:
             ruling = await self.policy.decide(needs) if self.policy else Ruling("allow")
             return opinion if opinion and ruling.action not in ("deny", opinion.action) else ruling
 
-        ruling = await judge()
-        if ruling.action == "deny":
-            raise Refusal("denied", f"Denied. {ruling.reason} Do not work round this: go on without it.")
+        ruling = _unless_denied(await judge())
         if ruling.action == "allow" or self.auto:
             return ruling
         if self.approver is None and ruling.built_in:
@@ -44,7 +42,7 @@ class Gate:
         if self.approver is None:
             raise Refusal("rejected", f"This call needs a person's approval, and nobody is here. {ruling.reason}")
         no = Refusal("denied" if self.forgiving else "rejected", "The user rejected this call.")
-        return await self._consult(self.approver, judge, ruling, ask, no)
+        return await self._consult(self.approver, judge, ask, no)
 
     async def admit_loop(self, tool: str, cycle: Sequence[Footprint], warned: bool, ask: Ask) -> None:
         async def judge() -> Ruling:
@@ -57,7 +55,7 @@ class Gate:
         calls = ", then ".join(f"`{step.label}`" for step in cycle)
         stop = Refusal("looped", f"doom_loop: {calls} kept coming back with the same result, so the run was stopped.")
         if ruling.action == "ask" and self.approver:
-            await self._consult(self.approver, judge, ruling, ask, stop)
+            await self._consult(self.approver, judge, ask, stop)
             return
         if warned:
             raise stop
@@ -68,13 +66,13 @@ class Gate:
         )
 
     async def _consult(
-        self, approver: Approver, judge: Callable[[], Awaitable[Ruling]], ruling: Ruling, ask: Ask, no: Refusal
+        self, approver: Approver, judge: Callable[[], Awaitable[Ruling]], ask: Ask, no: Refusal
     ) -> Ruling:
         """Gives the ruling under which the call goes ahead."""
         async with self.asking:
-            # An "always" to an earlier question may cover this one, but need not let it out of the sandbox.
-            if (now := await judge()).action == "allow":
-                return now
+            # While it waited for its turn, there may have been an "always", or a change of agent.
+            if (ruling := _unless_denied(await judge())).action == "allow":
+                return ruling
             answer = await ask(approver, ruling)
         if answer.reply == "always" and self.policy:
             self.policy.remember(ruling)
@@ -83,3 +81,9 @@ class Gate:
         if answer.reply == "reject":
             raise no
         return ruling
+
+
+def _unless_denied(ruling: Ruling) -> Ruling:
+    if ruling.action == "deny":
+        raise Refusal("denied", f"Denied. {ruling.reason} Do not work round this: go on without it.")
+    return ruling
