@@ -16,6 +16,14 @@ async def bash(session, command):
     return session.transcript.history[-1].results[0].output
 
 
+async def interrupt_a_start(shell):
+    """At its first wait."""
+    starting = asyncio.create_task(shell.start("true", shell.directory))
+    await asyncio.sleep(0)
+    starting.cancel()
+    await asyncio.wait([starting])
+
+
 async def test_a_session_that_closes_ends_only_its_own_jobs(bench):
     agent = Agent(ScriptedModel(), directory=bench.root, auto=True)
     async with agent.session() as staying:
@@ -37,6 +45,7 @@ async def test_a_new_session_looks_for_secrets_afresh(bench):
     (bench.root / "web/.env").write_text("SECRET")
     later = bench.sibling()
     try:
+        await interrupt_a_start(later)
         command = await later.start("cat web/.env", bench.root)
         await command.ended
     finally:
@@ -56,3 +65,27 @@ async def test_only_equal_environments_share_a_keeper(bench):
     finally:
         await asyncio.gather(twin.close(), other.close())
     assert first == second != third
+
+
+@pytest.mark.parametrize("kind", ["bubblewrap"])
+async def test_an_interrupt_leaves_the_others_in_the_sandbox_of_their_jobs(bench):
+    other = bench.sibling()
+    try:
+        await other.start("sleep 600", bench.root)
+        assert await bench.succeeds("sleep 600 & echo $! > pid")
+        await interrupt_a_start(other)
+        assert await bench.succeeds("kill $(cat pid) && [ $(cat pid) -lt $$ ]")
+    finally:
+        await other.close()
+
+
+@pytest.mark.parametrize("kind", ["off", "bubblewrap"])
+async def test_a_job_that_suspends_its_runner_still_ends_with_its_session(bench):
+    assert await bench.succeeds("true")
+    other = bench.sibling()
+    try:
+        await other.start("kill -STOP $PPID; sleep 600", bench.root)
+        await bench.until(bench.sleepers)
+    finally:
+        await other.close()
+    await bench.until(lambda: not bench.sleepers())

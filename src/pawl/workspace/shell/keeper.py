@@ -16,30 +16,23 @@ class Keeper:
     def __init__(self, argv: list[str], environment: Mapping[str, str]) -> None:
         self.commands: set[Command] = set()
         self._spare: list[socket.socket] = []
-        self._answered = False
         self._line, theirs = _socket_pair()
         with theirs:
             line = theirs.fileno()
             self._process = subprocess.Popen(
                 argv, stdin=line, stdout=line, stderr=line, cwd="/", env=environment, start_new_session=True
             )
+        self._answer = asyncio.create_task(self._hear())  # A task, so that no session's interrupt breaks it off.
 
-    @property
-    def alive(self) -> bool:
-        return self._answered and self._process.poll() is None and _is_quiet(self._line)
+    async def alive(self) -> bool:
+        return await asyncio.shield(self._answer) is None and self._process.poll() is None and _is_quiet(self._line)
 
     async def ready(self) -> None:
         """Waits until it has started, or has taken the socket that it was sent."""
-        said, self._answered = b"", False
-        try:
-            async with asyncio.timeout(START_SECONDS):
-                while not said.endswith(b"ready\n"):
-                    if not (more := await asyncio.get_running_loop().sock_recv(self._line, 4096)):
-                        raise ToolFailure(_no_start(said.decode(errors="replace").strip()[-500:]))
-                    said += more
-        except TimeoutError:
-            raise ToolFailure(_no_start(f"no answer in {START_SECONDS} s")) from None
-        self._answered = True
+        if (cause := await asyncio.shield(self._answer)) is not None:
+            raise ToolFailure(
+                f"The command did not run, because the shell or its sandbox could not start: {cause}. Tell the user."
+            )
 
     async def start(self, text: str, request: list[bytes]) -> Command:
         command = Command(text, await self._runner(), self._release)
@@ -53,6 +46,8 @@ class Keeper:
 
     async def close(self) -> None:
         """Its commands have ended, or have been stopped."""
+        if self._answer.cancel():
+            await asyncio.wait([self._answer])
         for line in (self._line, *self._spare):
             line.close()
         for turn in range(100):
@@ -61,6 +56,19 @@ class Keeper:
             if turn == 30:  # A command has suspended it. What it runs under answers SIGTERM by force.
                 self._process.terminate()
             await asyncio.sleep(0.001 * (1 + turn // 2))
+
+    async def _hear(self) -> str | None:
+        """Waits for it to say "ready". If it does not, gives the cause."""
+        said = b""
+        try:
+            async with asyncio.timeout(START_SECONDS):
+                while not said.endswith(b"ready\n"):
+                    if not (more := await asyncio.get_running_loop().sock_recv(self._line, 4096)):
+                        return said.decode(errors="replace").strip()[-500:]
+                    said += more
+        except OSError as error:
+            return error.strerror or f"no answer in {START_SECONDS} s"
+        return None
 
     async def _runner(self) -> socket.socket:
         while self._spare:
@@ -71,6 +79,7 @@ class Keeper:
         with theirs:
             try:
                 socket.send_fds(self._line, [b"+"], [theirs.fileno()])
+                self._answer = asyncio.create_task(self._hear())
                 await self.ready()  # macOS may destroy a socket that is closed while it is on its way.
             except BaseException:
                 runner.close()
@@ -98,7 +107,3 @@ def _is_quiet(line: socket.socket) -> bool:
     except OSError as error:
         return isinstance(error, BlockingIOError)
     return False
-
-
-def _no_start(cause: str) -> str:
-    return f"The command did not run, because the shell or its sandbox could not start: {cause}. Tell the user."

@@ -37,7 +37,7 @@ class Site:
         self._keepers: list[Keeper] = []  # With the earlier ones, which may still have jobs.
         self._turn = asyncio.Lock()
         self._sessions = 0
-        self._newcomer = False  # A session has joined since the last command.
+        self._joined = self._searched_for = 0  # Secret files are looked for afresh whenever a session has joined.
 
     @classmethod
     def join(cls, confinement: Confinement, environment: Mapping[str, str]) -> "Site":
@@ -46,7 +46,7 @@ class Site:
         if site is None or not site._sessions:
             site = _sites[key] = cls(confinement, environment)
         site._sessions += 1
-        site._newcomer = True
+        site._joined += 1
         return site
 
     async def leave(self) -> None:
@@ -60,9 +60,11 @@ class Site:
     async def start(self, text: str, request: list[bytes], *, busy: bool) -> Command:
         """`request` is the folder, the program and its arguments. `busy`: the session has commands running."""
         async with self._turn:
-            keeper, newcomer, self._newcomer = self._keeper, self._newcomer, False
-            if not (keeper and keeper.alive) or await self._outdated(busy=busy, thorough=newcomer):
+            keeper, joined = self._keeper, self._joined
+            newcomer = joined > self._searched_for
+            if not (keeper and await keeper.alive()) or await self._outdated(busy=busy, thorough=newcomer):
                 keeper = await self._new_keeper()
+            self._searched_for = joined
             command = await keeper.start(text, request)
         command.sandbox = self.sandbox
         return command

@@ -40,6 +40,8 @@ def main() -> int:
         killed = any(code for pid, code in family.exits.items() if pid in runners)
         runners.difference_update(family.exits)
         family.exits.clear()
+        for pid in runners:
+            os.kill(pid, signal.SIGCONT)  # One that a command has suspended could not end that command.
         if killed:  # Its family has come to us, and pawl has no hold on it.
             family.end(0, spare=runners)
 
