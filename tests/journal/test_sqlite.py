@@ -132,3 +132,13 @@ def test_the_log_stays_short_and_is_moved_only_while_nobody_can_write(store, mon
     assert set(writable) == {False}
     assert store._db.execute("PRAGMA wal_autocheckpoint").fetchone() == (0,)
     assert len(journal.entries()) == 200
+
+
+def test_the_log_of_a_linked_journal_stays_short(tmp_path):
+    SqliteStore(tmp_path / "other disk").close()
+    (tmp_path / "journal.db").symlink_to("other disk/journal.db")
+    with closing(SqliteStore(tmp_path)) as store, closing(store.create("/project")) as journal:
+        for step in range(3):
+            journal.append(Note("x" * database.LOG_LIMIT))
+            journal.append(Settled(step))
+        assert os.path.getsize(tmp_path / "other disk/journal.db-wal") < 2 * database.LOG_LIMIT

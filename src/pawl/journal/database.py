@@ -104,9 +104,8 @@ def _file_system(path: Path) -> str:
     except OSError:
         return ""
     real = path.resolve()
-    kinds = {
-        Path(point.replace("\\040", " ")): kind for _, point, kind, *_ in mounts
-    }  # A later mount covers an earlier.
+    # A later mount covers an earlier.
+    kinds = {Path(point.replace("\\040", " ")): kind for _, point, kind, *_ in mounts}
     return next((kinds[folder] for folder in real.parents if folder in kinds), "")
 
 

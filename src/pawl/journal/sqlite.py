@@ -20,7 +20,8 @@ COLUMNS = "id, directory, title, created, updated, parent"
 
 class SqliteStore:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.path = folder, folder / "journal.db"
+        self.folder = folder
+        self.path = (folder / "journal.db").resolve()  # The log lies beside a link's target.
         with self._errors():
             self._db = connect(self.path)
 
