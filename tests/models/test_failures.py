@@ -171,6 +171,21 @@ def test_messages_name_the_remedy_and_no_secret():
     )
 
 
+@pytest.mark.parametrize(
+    ("key", "said", "shown"),
+    [
+        ("sk-1234", "Received API Key = sk-1234, unknown", "Received API Key = [key hidden], unknown"),
+        ("swordfish", "Bad header 'Bearer swordfish'", "Bad header 'Bearer [key hidden]'"),
+        ("m", "No model is named so", "No model is named so"),
+        ("none", "tool_choice must be none", "tool_choice must be none"),
+        ("ollama", "Try `ollama pull`", "Try `ollama pull`"),
+    ],
+)
+def test_a_short_key_is_masked_in_a_servers_words_and_a_stand_in_is_not(key, said, shown):
+    failure = explain(classify(error(said), 400), endpoint(key=key), "http://host", request(), 100)
+    assert failure.message == f"p/m (HTTP 400): {shown}."
+
+
 @given(st.text(), st.none() | st.integers(300, 599), st.text())
 def test_any_body_is_classified(body, status, wait):
     assert explained(body, status, headers={"retry-after": wait}).message

@@ -1,10 +1,14 @@
 """Everything that is settled about a model before its first request."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 from pawl.core.parts import Attachment, Value
-from pawl.core.secrets import Secrets
+from pawl.core.secrets import HIDDEN_KEY, Secrets
+
+# What people give as the key of a server that checks none.
+STAND_INS = ("none", "empty", "dummy", "ollama", "lm-studio", "lmstudio", "local", "not-needed", "no-key", "key", "x")
 
 
 class Deadlines(Value, frozen=True):
@@ -73,8 +77,12 @@ class Endpoint(Value, frozen=True):
         return self.media is None or media_of(attachment) in self.media
 
     def mask(self, text: str) -> str:
-        """Providers echo keys."""
-        return Secrets(header_secrets(self.all_headers)).mask(text)
+        """For a server's words, which may echo a key. One that is too short for `Secrets` is masked as a word."""
+        keys = header_secrets(self.all_headers)
+        text = Secrets(keys).mask(text)
+        if words := [re.escape(key) for key in keys if key in text and key.lower() not in (*STAND_INS, self.provider)]:
+            return re.sub(rf"(?<!\w)(?:{'|'.join(words)})(?!\w)", HIDDEN_KEY, text)
+        return text
 
     def __repr__(self) -> str:
         return f"<Endpoint {self.name}>"  # Tracebacks and logs must not show the key.

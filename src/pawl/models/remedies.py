@@ -27,9 +27,8 @@ def explain(failure: Failure, endpoint: Endpoint, url: str, request: Request, si
     """The failure as the user is told it. `size` is that of the request's body."""
     failure = replace(failure, kind=_blame(failure, request, size))
     status = f" (HTTP {failure.status})" if failure.status else ""
-    cause = failure.message if failure.message.endswith((".", "?", "!")) else f"{failure.message}."
-    message = f"{endpoint.name}{status}: {cause} {_remedy(failure, endpoint, url)}"
-    return replace(failure, message=endpoint.mask(message.rstrip()))
+    cause = endpoint.mask(failure.message if failure.message.endswith((".", "?", "!")) else f"{failure.message}.")
+    return replace(failure, message=f"{endpoint.name}{status}: {cause} {_remedy(failure, endpoint, url)}".rstrip())
 
 
 def is_unknown_model(failure: Failure) -> bool:
