@@ -14,6 +14,7 @@ from acp import schema as s
 from PIL import Image
 
 from gauntlet.script import Call, Cut, HttpError, Pause, Recorded, ServerCall, Text, Thinking, edit, read, shell
+from tests.links.conftest import SERVERS
 
 MCP_SERVER = """
 import json, os, sys
@@ -97,6 +98,20 @@ async def test_a_turn_streams_its_words_calls_diffs_plan_and_usage_and_a_load_sh
     assert (editor.text("user_message_chunk"), editor.calls()) == ("", [])
     await editor.say("/redo")
     assert path.read_text() == "x = 2\n"
+
+    await asyncio.gather(editor.send("/undo"), editor.send("Try another way"))
+    assert (path.read_text(), pawl.server.turns[-1].texts("user")) == ("x = 1\n", ["Try another way"])
+
+
+async def test_an_mcp_prompt_is_offered_once_a_run_has_reached_its_server(pawl, editors):
+    pawl.configure(mcp={"s": {"command": [sys.executable, str(SERVERS / "tools.py"), "prompts"]}})
+    editor = await editors()
+    await editor.new()
+    await editor.say("Hi")
+    assert "s:code_review" in [each["name"] for each in editor.of("available_commands_update")[-1]["availableCommands"]]
+    await editor.say("/s:code_review a.py")
+    assert pawl.server.turns[-1].texts("user")[-1].startswith('{"file": "a.py"}')
+    assert not editor.of("available_commands_update")
 
 
 async def test_permissions_and_questions_reach_the_person_also_from_a_subagent(pawl, editors):

@@ -352,6 +352,20 @@ async def test_undo_hands_back_what_was_still_queued(agent):
         assert not session.transcript.facts.queue
 
 
+@pytest.mark.parametrize("by", ["cancel", "close"])
+async def test_an_undo_that_has_begun_takes_back_both_the_files_and_the_conversation(agent, tmp_path, by):
+    model = ScriptedModel(calls("write", filePath="made", content="x"), says("One."))
+    async with agent(model, builtin_tools=["write"]).session() as session:
+        await session.run("Go.")
+        assert (tmp_path / "made").exists()
+        undoing = asyncio.create_task(session.undo())
+        await asyncio.sleep(0)
+        if by == "cancel":
+            undoing.cancel()
+            await asyncio.wait([undoing])
+    assert ((tmp_path / "made").exists(), session.transcript.history) == (False, [])
+
+
 async def test_a_config_that_was_given_holds_for_a_session_of_another_folder(agent, tmp_path):
     async with agent(ScriptedModel(says("One."))).session() as session:
         await session.run("Go.")

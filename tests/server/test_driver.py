@@ -20,7 +20,7 @@ async def session(tmp_path):
 async def test_a_prompt_that_just_misses_the_run_gets_another_unless_the_user_interrupts(session, interrupted, ending):
     async def work():
         stopped = await session.run("First")
-        driver.steer("Second")
+        session.steer("Second")
         if interrupted:
             driver.interrupt()
             await asyncio.Future()

@@ -4,21 +4,20 @@ import asyncio
 from collections.abc import Awaitable
 
 from pawl.core.entries import Stopped
-from pawl.core.messages import Prompt
 from pawl.runtime.session import Session
 
 
 class Driver:
     """Holds one piece of work at a time, which can be more than a run.
 
-    A command fills in its template before its run begins. A prompt that comes after the run, but before the work is
-    seen to be over, gets another run.
+    A command fills in its template before its run begins. A prompt that is steered after the run, but before the work
+    is seen to be over, gets another run.
     """
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self.task: asyncio.Task[Stopped] | None = None  # The present work, or the last.
-        self._steered = self._interrupted = False
+        self._interrupted = False
 
     @property
     def busy(self) -> bool:
@@ -26,14 +25,9 @@ class Driver:
 
     def start(self, work: Awaitable[Stopped]) -> "asyncio.Task[Stopped]":
         """Call it only when not `busy`. An interrupt ends the task with a `Stopped`, however early it comes."""
-        self._steered = self._interrupted = False
+        self._interrupted = False
         self.task = asyncio.create_task(self._see_through(work))
         return self.task
-
-    def steer(self, prompt: str | Prompt, *, follow_up: bool = False) -> None:
-        """Adds a prompt to the present work."""
-        self._session.steer(prompt, follow_up=follow_up)
-        self._steered = True
 
     def interrupt(self) -> None:
         self._interrupted = self.busy
@@ -59,13 +53,10 @@ class Driver:
     async def _see_through(self, work: Awaitable[Stopped]) -> Stopped:
         try:
             stopped = await work
-            while stopped.reason == "done" and self._has_late_prompt():
+            while stopped.reason == "done" and not self._interrupted and self._session.has_late_prompt:
                 stopped = await self._session.run()
         except asyncio.CancelledError:
             if not self._interrupted:
                 raise
             return Stopped("interrupted")
         return stopped
-
-    def _has_late_prompt(self) -> bool:
-        return self._steered and not self._interrupted and bool(self._session.transcript.facts.queue)

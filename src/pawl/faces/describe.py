@@ -4,6 +4,7 @@ import os
 
 from pawl.core.entries import Compacted, Stopped, StopReason
 from pawl.core.events import Retrying
+from pawl.core.messages import Prompt
 from pawl.faces.text import one_line, printable
 
 EXIT_CODES: dict[StopReason, int] = {
@@ -42,3 +43,7 @@ def stopped(event: Stopped) -> str:
     if event.reason == "interrupted":
         return "Interrupted."
     return printable(f"Error: {event.text}" if event.reason == "error" else f"Stopped ({event.reason}): {event.text}")
+
+
+def unsent(prompt: Prompt) -> str:
+    return f"This message was still queued, and will not be sent:\n{prompt.text}"

@@ -1,8 +1,7 @@
 """One conversation. Every face drives it through these few methods, and listens."""
 
 import asyncio
-import contextlib
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 import msgspec
@@ -33,7 +32,7 @@ class Session:
         self.id, self.journal, self.processor, self.rig = journal.id, journal, processor, rig
         self._recorder, self._snapshots = processor.recorder, snapshots
         self._run: Supervisor | None = None  # The present run, or the last.
-        self._restoring = False
+        self._reverting: asyncio.Future[Reverted] | None = None
 
     @property
     def transcript(self) -> Transcript:
@@ -47,6 +46,11 @@ class Session:
     def loop(self) -> Loop | None:
         """Of the present run, or the last."""
         return self._run.loop if self._run else None
+
+    @property
+    def has_late_prompt(self) -> bool:
+        """Whether a prompt was steered too late for the last run, and so needs another."""
+        return self._run is not None and self._run.has_late_prompt
 
     def listen(self, listener: Listener) -> Callable[[], None]:
         """`listener` is called on the event loop, so it must not block. Returns the function that removes it."""
@@ -100,7 +104,9 @@ class Session:
             self._run.interrupt(why)
 
     async def stop(self) -> None:
-        """Interrupts the run, and waits for its cleanup."""
+        """Interrupts the run, and waits for its cleanup. An undo or a redo is let finish."""
+        if self._reverting and not self._reverting.done():
+            await asyncio.wait([self._reverting])
         if self._run and self.busy:
             self.interrupt()
             await asyncio.wait([self._run.task])
@@ -130,29 +136,27 @@ class Session:
 
     async def undo(self, *, uncertain: bool = False) -> Reverted:
         """Takes back the newest turn: its files and its part of the conversation."""
-        with self._reverting():
-            return await undo(self._recorder, self.journal, self._snapshots, uncertain)
+        return await self._revert(lambda: undo(self._recorder, self.journal, self._snapshots, uncertain))
 
     async def redo(self) -> Reverted:
-        with self._reverting():
-            return await redo(self._recorder, self.journal, self._snapshots)
+        return await self._revert(lambda: redo(self._recorder, self.journal, self._snapshots))
 
     async def diff(self, *, whole: bool = False) -> Diff:
         """What the newest turn changed, or the whole session."""
         return await diff(self.journal.entries(), self._snapshots, whole)
 
-    @contextlib.contextmanager
-    def _reverting(self) -> Iterator[None]:
-        """The newest turn must stay the same while its files are restored."""
+    async def _revert(self, work: Callable[[], Awaitable[Reverted]]) -> Reverted:
+        """A cancellation waits for the end, or the files would go back and the conversation would not."""
         self._check_idle()
-        self._restoring = True
+        self._reverting = task = asyncio.ensure_future(work())
         try:
-            yield
-        finally:
-            self._restoring = False
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            await asyncio.wait([task])
+            raise
 
     def _check_idle(self) -> None:
-        if self.busy or self._restoring:
+        if self.busy or (self._reverting and not self._reverting.done()):
             raise SessionBusy(f"Session {self.id} is at work. Wait for it, steer it, or interrupt it.")
 
     def _prepared(self, prompt: str | Prompt) -> Prompt:

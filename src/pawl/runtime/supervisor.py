@@ -29,6 +29,11 @@ class Supervisor:
         self.steered = False
         self.task = asyncio.create_task(self._supervise(work, prompts))
 
+    @property
+    def has_late_prompt(self) -> bool:
+        """One came after the last verdict, or during work that asks for none, such as a compaction."""
+        return self.steered and not self._interrupt and bool(self._recorder.transcript.facts.queue)
+
     def interrupt(self, why: Stop) -> None:
         """An interrupt is the time limit, brought forward."""
         self._interrupt, self._ends = self._interrupt or why, 0
@@ -38,7 +43,7 @@ class Supervisor:
     async def _supervise(self, work: Work, prompts: Sequence[Prompt]) -> Stopped:
         try:
             stop = await self._in_time(work, prompts)
-            while stop.reason == "done" and self._has_late_prompt():
+            while stop.reason == "done" and self.has_late_prompt:
                 stop = await self._in_time(Loop.run, ())
             return self._recorder.record(Stopped(stop.reason, stop.text))
         except PawlError as error:
@@ -64,10 +69,6 @@ class Supervisor:
         finally:
             self._deadline = None
             await self._changes.flush()
-
-    def _has_late_prompt(self) -> bool:
-        """One came after the last verdict, or during work that asks for none, such as a compaction."""
-        return self.steered and not self._interrupt and bool(self._recorder.transcript.facts.queue)
 
     def _give_up(self, reason: StopReason, cause: str = "") -> Stopped:
         """Listeners hear of the stop even when the journal can take no more."""

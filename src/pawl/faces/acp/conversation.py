@@ -36,6 +36,8 @@ class Conversation:
         self._client, self._takes_notices = client, takes_notices
         self._narrators: dict[str, Narrator] = {}
         self._cancels = 0  # A prompt is cancelled if this rises before it is answered, also while its files are read.
+        self._exclusive = asyncio.Lock()  # A prompt waits for an undo, which would drop it from the queue.
+        self._commands: s.AvailableCommandsUpdate | None = None  # As the editor knows them.
         self._stack = AsyncExitStack()
         self._closing: asyncio.Task[None] | None = None
 
@@ -67,15 +69,18 @@ class Conversation:
         session, driver, cancels = self.session, self._driver, self._cancels
         command = turns.command_in(session, draft := draft_of(session, blocks))
         prompt = None if command else await draft.prompt(session)
-        await driver.wait_if_interrupted()
-        if cancels != self._cancels:
-            return s.PromptResponse(stop_reason="cancelled")
-        if not (driver.busy and (turn := driver.task)):
-            turn = driver.start(session.run(prompt) if prompt else turns.obey(session, command, draft, self.outbox))
-        elif prompt:
-            driver.steer(prompt)
-        else:
-            raise SessionBusy(f"The session is at work. Wait for it, or stop it, before you run /{command}.")
+        async with self._exclusive:
+            await driver.wait_if_interrupted()
+            if cancels != self._cancels:
+                return s.PromptResponse(stop_reason="cancelled")
+            if driver.busy and (turn := driver.task):
+                if not prompt:
+                    raise SessionBusy(f"The session is at work. Wait for it, or stop it, before you run /{command}.")
+                session.steer(prompt)
+            elif turns.is_revert(session, command):  # Not the driver's: it can be neither steered nor cut short.
+                await asyncio.wait([turn := asyncio.create_task(turns.revert(session, command, self.outbox))])
+            else:
+                turn = driver.start(session.run(prompt) if prompt else turns.obey(session, command, draft))
         try:
             await asyncio.wait([turn])
         except asyncio.CancelledError:
@@ -84,8 +89,14 @@ class Conversation:
         info = session.store.info(session.id)
         self.outbox.put(s.SessionInfoUpdate(title=info.title or None, updated_at=timestamp(info.updated)))
         self.meter.show()
+        self.outbox.put(self.new_commands)
         await self.outbox.drain()
         return turns.response(Stopped("interrupted") if cancels != self._cancels else turn.result())
+
+    async def new_commands(self) -> s.AvailableCommandsUpdate | None:
+        """None if the editor knows them all. An MCP server's prompts are known only once a run has reached it."""
+        known, self._commands = self._commands, turns.commands(self.session)
+        return None if known == self._commands else self._commands
 
     def cancel(self) -> None:
         self._cancels += 1

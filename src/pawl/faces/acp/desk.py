@@ -12,9 +12,8 @@ from pawl.app.agent import Agent
 from pawl.app.providers import list_models
 from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError, SessionNotFound
-from pawl.faces.acp import turns
 from pawl.faces.acp.conversation import Conversation
-from pawl.faces.acp.outbox import Update
+from pawl.faces.acp.outbox import Later, Update
 from pawl.faces.acp.replay import replay
 from pawl.faces.acp.servers import McpServer, with_servers
 from pawl.faces.report.family import family
@@ -91,7 +90,7 @@ class Desk:
                 conversation.meter.charge(placed.line)
             await outbox.drain()
         await asyncio.wait([listing := self._models[project.directory]], timeout=MODELS_PATIENCE)
-        outbox.put(partial(_after, asyncio.current_task(), turns.commands(session)))
+        outbox.put(partial(_after, asyncio.current_task(), conversation.new_commands))
         for notice in project.config.notices:
             outbox.notify(notice)
         if listing.done():
@@ -100,11 +99,11 @@ class Desk:
             listing.add_done_callback(partial(_offer, conversation))
 
 
-async def _after(request: "asyncio.Task[object] | None", update: Update) -> Update:
+async def _after(request: "asyncio.Task[object] | None", update: Later) -> Update | None:
     """An editor drops news of a session whose id it has not been told yet."""
     if request:
         await asyncio.wait([request])
-    return update
+    return await update()
 
 
 def _offer(conversation: Conversation, listing: "asyncio.Task[list[str]]") -> None:

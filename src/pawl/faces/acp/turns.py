@@ -47,11 +47,15 @@ def command_in(session: AgentSession, draft: Draft) -> str:
     return name if name in BUILT_IN or name in session.project.commands else ""
 
 
-async def obey(session: AgentSession, command: str, draft: Draft, outbox: Outbox) -> Stopped:
+def is_revert(session: AgentSession, command: str) -> bool:
+    return command in ("undo", "redo") and command not in session.project.commands
+
+
+async def obey(session: AgentSession, command: str, draft: Draft) -> Stopped:
     if command in session.project.commands:
         arguments = draft.text.removeprefix(f"/{command}").strip()
         return await run_command(session, command, arguments, draft.files, draft.uploads)
-    return await (session.compact() if command == "compact" else _revert(session, command, outbox))
+    return await session.compact()
 
 
 def response(stopped: Stopped) -> s.PromptResponse:
@@ -60,12 +64,12 @@ def response(stopped: Stopped) -> s.PromptResponse:
     return s.PromptResponse(stop_reason=STOP_REASONS[stopped.reason])
 
 
-async def _revert(session: AgentSession, name: str, outbox: Outbox) -> Stopped:
+async def revert(session: AgentSession, name: str, outbox: Outbox) -> Stopped:
     reverted = await (session.undo() if name == "undo" else session.redo())
     lines = [f'{"Undid" if name == "undo" else "Redid"} "{one_line(reverted.prompt.text, 80)}".']
     lines += [f"{describe.reverted(path).capitalize()} {session.files.name(path)}." for path in reverted.files]
     lines += [f"Left {session.files.name(path)}: {reason}" for path, reason in reverted.left.items()]
-    lines += [f"Still queued, and not sent: {prompt.text}" for prompt in reverted.unsent]
+    lines += map(describe.unsent, reverted.unsent)
     outbox.notify("\n".join(lines), "warning" if reverted.left or reverted.unsent else "info")
     outbox.put(plan(session.transcript.facts.todos))
     return Stopped("done")

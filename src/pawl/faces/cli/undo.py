@@ -94,6 +94,6 @@ def _report(verb: str, reverted: Reverted) -> None:
     for path, reason in reverted.left.items():
         click.secho(printable(f"  left      {os.path.relpath(path)}: {reason}"), fg="yellow")
     for prompt in reverted.unsent:
-        click.echo(printable(f"This message was still queued, and will not be sent:\n{prompt.text}"))
+        click.echo(printable(describe.unsent(prompt)))
     if reverted.left:
         raise click.exceptions.Exit(1)

@@ -69,7 +69,7 @@ class Leases:
             async with agent.session(id):
                 lease.opened.set_result(live := self._live[id])
                 await lease.ending.wait()
-                await live.driver.stop()
+                await live.stop()
         except Exception as error:
             if lease.opened.done():
                 raise

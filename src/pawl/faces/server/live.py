@@ -39,6 +39,7 @@ class Live(Feature):
         self._hub, self.folder = hub, hub.folder(str(session.project.directory))
         self.driver = Driver(session)
         self.exclusive = asyncio.Lock()  # No run starts while an undo is putting files back.
+        self._closing = False
         self._model: tuple[str, str | None] | None = None  # With its variant, as a client last named them.
         self._inherited_rules = session.options.rules
 
@@ -56,7 +57,14 @@ class Live(Feature):
         if parent := self._hub.live.get(info.parent or ""):
             parent._link(session.id)
 
+    async def stop(self) -> None:
+        """Ends its work, and takes no more."""
+        async with self.exclusive:
+            self._closing = True
+        await self.driver.stop()
+
     async def close(self) -> None:
+        await self.stop()
         self._hub.live.pop(self.session.id, None)
 
     def adopt(self, chosen: choices.Choices) -> None:
@@ -81,7 +89,13 @@ class Live(Feature):
             session.use_model(*asked)
             self._model = asked
 
+    def check_open(self) -> None:
+        """A request can outlast its session, such as while it reads a prompt's files."""
+        if self._closing:
+            raise SessionBusy(f"Session {self.session.id} was closed meanwhile, and nothing was done. Send it again.")
+
     def check_idle(self) -> None:
+        self.check_open()
         if self.driver.busy or self.exclusive.locked():
             raise SessionBusy(f"Session {self.session.id} is at work. Wait for it, or abort it.")
 
@@ -102,7 +116,7 @@ class Live(Feature):
         if self.driver.busy:
             if prompt is None or schema is not None:
                 raise SessionBusy("That needs a run of its own. Wait for the present one, or abort it.")
-            self.driver.steer(prompt)
+            self.session.steer(prompt)
             return self.driver.task
         self.projection.model = self.session.model.name
         with ExitStack() as stack:

@@ -112,7 +112,7 @@ class Conversation:
         prompt = await prompt_with(session, text, self._mentions(text))
         await self._driver.wait_if_interrupted()
         if self.busy:
-            self._driver.steer(prompt, follow_up=follow_up)
+            session.steer(prompt, follow_up=follow_up)
         else:
             self.start(lambda: session.run(prompt), text)
 

@@ -177,6 +177,7 @@ async def _submit(live: Live, body: NewPrompt) -> "asyncio.Task[Stopped] | None"
         live.adopt(chosen)
     async with live.exclusive:
         await live.driver.wait_if_interrupted()
+        live.check_open()
         if prompt and body.no_reply:
             live.session.steer(prompt)
             return None

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field
 
 from pawl.app import sessions
 from pawl.core.entries import Entry, Stopped
+from pawl.faces import describe
 from pawl.faces.opencode.projection import Projection
 from pawl.faces.opencode.shapes import Json
 from pawl.faces.server import choices
@@ -192,7 +193,7 @@ async def _rewind(live: Live, message: str) -> None:
             while first_undone() < message:
                 moves.append(await session.redo())
     warnings = [f"Left {session.files.name(path)}: {why}" for move in moves for path, why in move.left.items()]
-    warnings += [f"Still queued, and not sent: {prompt.text}" for move in moves for prompt in move.unsent]
+    warnings += [describe.unsent(prompt) for move in moves for prompt in move.unsent]
     if warnings:
         live.herald.toast("\n".join(dict.fromkeys(warnings)), "warning")
     await live.herald.announce_diff()
