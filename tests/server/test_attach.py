@@ -7,6 +7,7 @@ import re
 
 from gauntlet.script import Call, HttpError, Pause, Text, Thinking, read, shell
 from tests.opencode.peer import lines_of
+from tests.server.served import until
 
 TASK = Call("task", {"description": "Dig", "prompt": "Dig here", "subagent_type": "general"})
 BUSY = HttpError(429, "rate_limit_error", "Slow down", {"retry-after-ms": "1"})
@@ -47,6 +48,35 @@ def test_with_nobody_there_a_run_stops_alike_and_the_next_client_is_asked_again(
     assert not (pawl.project / "made").exists()
 
 
+def test_hooks_see_and_block_prompts_alike(pawl, serve):
+    served = serve(hooks={"UserPromptSubmit": [{"hooks": [{"command": "cat >> seen; echo Not today >&2; exit 2"}]}]})
+
+    for place in (), ("--attach", served.url):
+        assert "Not today" in pawl("run", *place, "--auto", "Go", code=3).stderr
+    assert (pawl.project / "seen").read_text().count("bypassPermissions") == 2
+
+
+def test_an_interrupt_while_a_template_is_filled_in_still_ends_the_lines(pawl, serve):
+    served, begun = serve(command={"slow": {"template": "!`touch begun; sleep 60`"}}), pawl.project / "begun"
+    for place in (), ("--attach", served.url):
+        with pawl.start("run", *place, "--format", "json", "--command", "slow") as running:
+            until(begun.exists)
+            running.terminate()
+            last = json.loads(running.communicate()[0].splitlines()[-1])
+        assert (running.returncode, last["type"], last["reason"]) == (130, "stop", "interrupted")
+        begun.unlink()
+
+
+def test_a_server_that_is_killed_leaves_the_way_to_go_on(pawl, serve):
+    served = serve()
+    pawl.play([Text("Half"), Pause(60)])
+    with pawl.start("run", "--attach", served.url, "Wait") as waiting:
+        assert waiting.stdout.read(4) == b"Half"
+        id = served.get("/session")[0]["id"]
+        served.process.kill()
+        assert (f"--session {id}" in waiting.communicate()[1].decode(), waiting.returncode) == (True, 1)
+
+
 def test_a_person_at_the_terminal_is_asked(pawl, serve):
     served = serve(permission={"bash": "ask"})
     pawl.play([shell("touch made")], [Text("Made it.")])
@@ -82,7 +112,10 @@ def test_a_session_goes_on_in_its_own_folder_after_an_interrupt(pawl, serve, tmp
     assert "nothing to go on with" in pawl(*go_on).stderr
 
     served.post("/session", directory=tmp_path)  # An idle one is not the latest.
-    pawl(*attach, "--dir", str(tmp_path), "-c", "--command", "look", "-f", "package.json", "--", "this")
+    pawl(
+        *attach, "--dir", str(tmp_path), "-c", "--title", "New", "--command", "look", "-f", "package.json", "--", "this"
+    )
+    assert served.get(f"/session/{go_on[-1]}")["title"] == "New"
     sent = json.dumps(pawl.server.turns[-1].texts("user"))
     assert all(words in sent for words in ("Wait", "Look at this", "lantern-fish"))
 

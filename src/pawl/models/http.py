@@ -48,9 +48,12 @@ async def connections() -> AsyncIterator[None]:
             await _pools.pop(loop).aclose()
 
 
-def send(url: str, headers: Mapping[str, str], body: bytes | None = None) -> "Exchange":
+def send(url: str, headers: Mapping[str, str], body: bytes | None = None, method: str = "") -> "Exchange":
     """Starts a request, inside `connections`."""
-    return Exchange(_pools[asyncio.get_running_loop()], prepare(url, headers, body))
+    curl = prepare(url, headers, body)
+    if method:
+        curl.setopt(pycurl.CUSTOMREQUEST, method)
+    return Exchange(_pools[asyncio.get_running_loop()], curl)
 
 
 def prepare(url: str, headers: Mapping[str, str], body: bytes | None = None) -> pycurl.Curl:

@@ -108,8 +108,8 @@ class Hooks(Feature):
         return "\n\n".join(answers.context)
 
     def _facts(self) -> dict[str, Any]:
-        session = self.session
-        mode = "plan" if session.guard.read_only else "bypassPermissions" if session.options.auto else "default"
+        session, auto = self.session, self.session.processor.gate.auto
+        mode = "plan" if session.guard.read_only else "bypassPermissions" if auto else "default"
         return {
             "session_id": session.id,
             "transcript_path": os.devnull,  # The journal is no file of lines, and a script may open this blindly.

@@ -33,13 +33,16 @@ async def run_attached(url: str, flags: Flags, prompt: str, outbox: Outbox) -> S
     body = _body(flags, prompt) | {"attendance": {"approvals": attended, "questions": False, "auto": flags.auto}}
     async with connections():
         run = _Run(client, id := await _session(client, flags), flags, outbox, attended)
+        go_on = f"To go on: pawl run --attach {url} --session {id}"
         try:
             async with aclosing(client.events()) as events:
                 stopped = await run.see_through("command" if flags.command else "message", body, events)
         except ExceptionGroup as group:
+            if run.begun.is_set():  # The server may be gone, with the work in its journal.
+                outbox.err(go_on)
             raise group.exceptions[0] from None
     if stopped.reason != "done":
-        outbox.err(f"To go on: pawl run --attach {url} --session {id}")
+        outbox.err(go_on)
     return stopped
 
 
@@ -75,6 +78,8 @@ async def _session(client: Client, flags: Flags) -> str:
         id = next(used, newest[0])["id"]
     path = f"/session/{quote(id, safe='')}"
     session = await (client.post(f"{path}/fork", {}) if flags.fork else client.get(path))
+    if flags.title:
+        await client.patch(f"/session/{session['id']}", {"title": flags.title})
     return str(session["id"])
 
 
@@ -88,7 +93,7 @@ class _Run:
         self._family = {id: Reteller(self._printer)}  # With the sessions of its subagents.
         self._tasks = asyncio.TaskGroup()
         self._asking: dict[str, asyncio.Task[None]] = {}
-        self._begun, self._idle = asyncio.Event(), asyncio.Event()
+        self.begun, self._idle = asyncio.Event(), asyncio.Event()
 
     async def see_through(self, route: str, body: Json, events: AsyncIterator[Json]) -> Stopped:
         await anext(events)  # From now on none is missed.
@@ -113,7 +118,7 @@ class _Run:
 
     async def _abort_when(self, interrupted: asyncio.Event) -> None:
         await interrupted.wait()
-        await self._begun.wait()  # An abort that overtook the prompt would stop nothing.
+        await self.begun.wait()  # An abort that overtook the prompt would stop nothing.
         await self._client.post(f"/session/{self._id}/abort", {})
 
     async def _listen(self, events: AsyncIterator[Json]) -> None:
@@ -132,7 +137,8 @@ class _Run:
             self._family[session["id"]] = Reteller(self._display.subagent(session["id"], session["title"]))
 
     def _follow(self, type: str, properties: Json) -> None:
-        self._begun.set()
+        if type in ("session.status", "message.updated"):  # A diff or a price may be late news of an earlier run.
+            self.begun.set()
         if self._lines:
             self._lines.take(type, properties)
         if type == "session.idle":

@@ -42,7 +42,7 @@ def run(ctx: click.Context, /, **given: Any) -> None:
             code = _there(ctx, flags, flags.attach, outbox) if flags.attach else _here(ctx, flags, outbox)
         except (PawlError, click.UsageError) as error:
             if flags.format == "json":
-                _fail_in_json(flags, str(error), outbox)
+                _fail_in_json(flags, Stopped("error", str(error)), outbox)
             raise
     if outbox.failure and code == 0:
         raise PawlError(f"The answer could not be written: {outbox.failure.strerror}. `pawl export` still has it.")
@@ -73,6 +73,10 @@ def _here(ctx: click.Context, flags: Flags, outbox: Outbox) -> int:
     try:
         return EXIT_CODES[asyncio.run(work()).reason]
     except asyncio.CancelledError:  # A signal came before the run began.
+        if flags.format == "json":
+            _fail_in_json(flags, Stopped("interrupted"), outbox)
+        else:
+            outbox.err("Interrupted.", "yellow")
         return EXIT_CODES["interrupted"]
 
 
@@ -87,7 +91,7 @@ async def _carry_out(
             stack.enter_context(json_answers(session, read_schema(folder / flags.schema)))
         with stdin.forwarding(session.steer, partial(outbox.err, colour="yellow")) if silent_pipe else nullcontext():
             stopped = await _turn(session, flags.command, prompt, [folder / file.expanduser() for file in flags.files])
-        if stopped.reason == "done" and session.transcript.facts.queue:  # The pipe's last words, as it was closed.
+        if stopped.reason == "done" and session.has_late_prompt:  # The pipe's last words, as it was closed.
             stopped = await session.run()
     if stopped.reason != "done":
         outbox.err(f"To go on: pawl run --session {session.id}")
@@ -130,12 +134,12 @@ def _prompt(ctx: click.Context, flags: Flags, outbox: Outbox) -> tuple[str, bool
     return prompt, silent_pipe
 
 
-def _fail_in_json(flags: Flags, message: str, outbox: Outbox) -> None:
+def _fail_in_json(flags: Flags, stopped: Stopped, outbox: Outbox) -> None:
     """A reader of the lines gets the same two as from a run that failed."""
     from pawl.core.parts import Usage
     from pawl.faces.opencode import shapes
     from pawl.faces.opencode.lines import Lines
 
     lines = Lines(flags.session or "", outbox.out, thinking=False)
-    lines.say("error", error=shapes.error(Stopped("error", message), None))
-    lines.stop(Stopped("error", message), Usage(), 0.0)
+    lines.say("error", error=shapes.error(stopped, None))
+    lines.stop(stopped, Usage(), 0.0)

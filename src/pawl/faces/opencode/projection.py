@@ -212,7 +212,7 @@ class Projection:
             error = shapes.error(stopped, self._failure)
             if stopped.reason == "interrupted" and self._cut_short:
                 self._cut_short.update(error=error)
-            elif self.turns:
+            else:
                 # In a message of its own, because opencode never shows its model one that has any other error.
                 self._open().erase()
                 self._open().complete(stopped.time, error=error)

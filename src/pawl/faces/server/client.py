@@ -31,19 +31,24 @@ class Client:
             self._headers["authorization"] = f"Basic {b64encode(os.fsencode(login)).decode()}"
 
     async def get(self, path: str) -> Any:
-        return self._decode(b"".join([chunk async for chunk in self._read(path, None, SILENCE)]))
+        return await self._call("GET", path, None)
 
     async def post(self, path: str, body: Json, patience: float = SILENCE) -> Any:
-        chunks = self._read(path, msgspec.json.encode(body), patience)
-        return self._decode(b"".join([chunk async for chunk in chunks]))
+        return await self._call("POST", path, msgspec.json.encode(body), patience)
+
+    async def patch(self, path: str, body: Json) -> Any:
+        return await self._call("PATCH", path, msgspec.json.encode(body))
 
     async def events(self) -> AsyncGenerator[Json, None]:
         """Of every folder, since a stored session goes on in its own. They end only with an error."""
         reader = EventReader()
-        async for chunk in self._read("/global/event", None, SILENCE):
+        async for chunk in self._read("GET", "/global/event", None, SILENCE):
             for payload in reader.feed(chunk):
                 yield self._decode(payload)["payload"]
         raise PawlError(f"{self._url} stopped sending events. Its journal has what was done.")
+
+    async def _call(self, method: str, path: str, body: bytes | None, patience: float = SILENCE) -> Any:
+        return self._decode(b"".join([chunk async for chunk in self._read(method, path, body, patience)]))
 
     def _decode(self, data: bytes) -> Any:
         try:
@@ -51,10 +56,10 @@ class Client:
         except msgspec.DecodeError:
             raise PawlError(f"{self._url} does not answer as `pawl serve` does. Check the URL.") from None
 
-    async def _read(self, path: str, body: bytes | None, patience: float) -> AsyncIterator[bytes]:
+    async def _read(self, method: str, path: str, body: bytes | None, patience: float) -> AsyncIterator[bytes]:
         now = asyncio.get_running_loop().time
         try:
-            with closing(http.send(self._url + path, self._headers, body)) as exchange:
+            with closing(http.send(self._url + path, self._headers, body, method)) as exchange:
                 await exchange.begin(now() + patience)
                 if exchange.status >= 300:
                     raise PawlError(_refusal(exchange.status, await exchange.document(now() + SILENCE)))
