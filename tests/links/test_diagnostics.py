@@ -1,15 +1,18 @@
 import asyncio
 import os
+import shlex
 import sys
 from pathlib import Path
 
 import pytest
 
 from gauntlet.script import Pause, read
+from pawl.app.checkup.links import check_language_servers
 from pawl.app.features.formatters import toolchain_of
 from pawl.app.wiring import Project
 from pawl.core.entries import FileChange
 from pawl.links.lsp import server
+from pawl.links.lsp.table import NAMES
 from pawl.links.lsp.watching import Watchers
 from pawl.links.toolchain import Program
 from pawl.testing import calls
@@ -165,6 +168,22 @@ async def test_sessions_share_a_server(bench):
         await first.run("Go.")
         await asyncio.gather(*(bench.run(calls("write", filePath=f"{n}.x", content="BAD")) for n in range(2)))
     assert len(bench.logged("start")) == 1 and not bench.processes()
+
+
+@pytest.mark.parametrize(("manner", "farewell", "exits"), [("polite", 40, 1), ("stubborn", 0.01, 0)])
+async def test_a_server_is_asked_to_leave_before_it_is_ended(bench, monkeypatch, manner, farewell, exits):
+    monkeypatch.setattr(server, "FAREWELL", farewell)
+    bench.configure(lsp=ours(bench, manner))
+    await bench.run(calls("write", filePath="a.x", content="BAD"))
+    assert (len(bench.logged("exit")), bench.processes(), bench.notices) == (exits, [], [])
+
+
+async def test_doctor_starts_only_the_server_that_would_serve(bench):
+    bench.write("node_modules/typescript/package.json", '{"optionalDependencies": {"@typescript/typescript-x": "7"}}')
+    bench.write("node_modules/.bin/tsc", f"#!/bin/sh\nexec {shlex.join(bench.command('language'))}\n", 0o755)
+    bench.write("node_modules/.bin/typescript-language-server", "#!/bin/sh\nexit 1\n", 0o755)
+    bench.configure(lsp={name: {"disabled": True} for name in NAMES - {"tsc", "typescript"}})
+    assert [finding.subject for finding in await check_language_servers(Project(bench.folder))] == ["lsp tsc"]
 
 
 async def test_a_missing_server_is_named_and_not_fetched(bench):

@@ -140,6 +140,8 @@ async def test_a_prompt_is_a_command_and_its_text_is_no_template(bench):
             await run_command(session, "s:code_review")
         with pytest.raises(PawlError, match="It has: s:code_review"):
             await run_command(session, "s:other")
+        with pytest.raises(PawlError, match="gave no text"):
+            await run_command(session, "s:code_review", "none")
     (prompt,) = bench.model.requests[0].history
     assert prompt.whole == '{"file": "a b.py", "focus": "its speed"}\n!`touch ran` @package.json'
     assert len(bench.logged("start")) == 1 and not (bench.folder / "ran").exists()

@@ -42,6 +42,12 @@ while header := sys.stdin.buffer.readline():
         case {"method": "initialize", "id": id}:
             pulled = {"diagnosticProvider": {}} if "loading" in sys.argv else {}
             send(id=id, result={"capabilities": {"textDocumentSync": 1, **pulled}})
+        case {"method": "shutdown", "id": id} as request if "params" not in request and "stubborn" not in sys.argv:
+            send(id=id, result=None)
+        case {"method": "exit"}:
+            with open("log", "a") as log:
+                print("exit", os.getpid(), file=log)
+            break
         case {"method": "textDocument/diagnostic", "id": id} if refusals:
             send(id=id, error={"code": refusals.pop(), "message": "Still loading."})
         case {"method": "textDocument/diagnostic", "id": id}:

@@ -94,6 +94,8 @@ for line in sys.stdin:
             answer(prompts=[{"name": "code review", "description": "Reviews.", "arguments": arguments}])
         case {"method": "prompts/list"}:
             send(id=request["id"], error={"code": -32603, "message": "No prompts today"})
+        case {"method": "prompts/get", "params": {"arguments": {"file": "none"}}}:
+            answer(messages=[])
         case {"method": "prompts/get", "params": {"arguments": arguments}}:
             texts = (json.dumps(arguments), "!`touch ran` @package.json")
             answer(messages=[{"role": "user", "content": {"type": "text", "text": text}} for text in texts])

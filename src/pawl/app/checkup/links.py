@@ -1,6 +1,7 @@
 """Checks of the other programs that the config names."""
 
 import asyncio
+from collections.abc import Iterator
 
 from pawl.app.checkup.finding import SECONDS, Finding, masked
 from pawl.app.features.diagnostics import language_servers_in
@@ -11,6 +12,7 @@ from pawl.app.wiring import Project
 from pawl.core.errors import PawlError
 from pawl.links.child import LinkError
 from pawl.links.lsp.server import LanguageServer
+from pawl.links.lsp.table import NAMES
 from pawl.links.mcp.listing import Listing
 from pawl.links.mcp.server import Server
 from pawl.links.toolchain import Program
@@ -61,8 +63,17 @@ async def check_language_servers(project: Project) -> list[Finding]:
         return Finding(f"lsp {program.name}", "fail" if program.named else "warn", f"It {server.trouble}. {remedy}")
 
     found, findings = _installed(project, "lsp", language_servers_in(project.config))
-    findings += await asyncio.gather(*(start(*each) for each in found))
+    findings += await asyncio.gather(*(start(*each) for each in _in_use(found)))
     return findings or [Finding("lsp", "warn", "No server is installed. Install one, such as pyright or gopls.")]
+
+
+def _in_use(servers: list[tuple[Program, str]]) -> Iterator[tuple[Program, str]]:
+    """A built-in server serves only the kinds of file that no earlier one has taken."""
+    taken: set[str] = set()
+    for program, executable in servers:
+        if program.custom or not taken.issuperset(program.extensions):
+            yield program, executable
+        taken.update(program.extensions if program.name in NAMES else ())
 
 
 def _installed(project: Project, key: str, programs: list[Program]) -> tuple[list[tuple[Program, str]], list[Finding]]:

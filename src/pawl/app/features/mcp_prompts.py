@@ -9,7 +9,7 @@ from pawl.app.features.mcp import Mcp, address_of
 from pawl.core.errors import ConfigError, PawlError
 from pawl.links.child import LinkError
 from pawl.links.mcp.listing import ListedPrompt, Memory, safe_name
-from pawl.links.mcp.results import output_of
+from pawl.links.mcp.results import EMPTY, output_of
 from pawl.links.mcp.server import Server
 from pawl.ports import Output
 
@@ -56,4 +56,6 @@ async def _fetch(server: Server, command: str, arguments: str) -> Output:
     blocks = await server.prompt(prompt.remote, given)
     if not prompt.arguments:  # The words then follow it, as they follow a template with no placeholder.
         blocks.append({"text": f"\n{arguments}"})
-    return await output_of({"content": blocks})
+    if (output := await output_of({"content": blocks})).text == EMPTY:
+        raise LinkError(f"gave no text for `{command}`, so nothing was sent")
+    return output

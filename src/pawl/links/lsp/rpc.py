@@ -59,6 +59,8 @@ class Peer:
             raise LinkError(f"does not keep to the protocol: {error}") from None
 
     def _send(self, **fields: Any) -> None:
+        if fields.get("params", ()) is None:  # JSON-RPC allows no null there.
+            del fields["params"]
         body = msgspec.json.encode({"jsonrpc": "2.0", **fields})
         self._child.send(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
 

@@ -24,6 +24,7 @@ SECONDS = 3.0
 LAGGING_SECONDS = 0.1  # For a server that has not been heard from since it missed a deadline.
 QUIET = 0.2  # A server that pushes may send a quick verdict first, and the whole one after.
 SILENCE = 1.0  # After this, or twice its usual time, a server that speaks only of changes has seen none.
+FAREWELL = 0.3  # To leave when it is asked to. pawl's own exit waits for that.
 MAX_STARTS, MAX_OPEN, MAX_PULLS = 3, 32, 30
 ASK_AGAIN = (-32801, -32802)  # ContentModified and ServerCancelled, from a server that is still loading.
 
@@ -97,7 +98,12 @@ class LanguageServer:
 
     async def close(self) -> None:
         if self._life:
-            self._life.cancel()
+            try:
+                if peer := self._peer:
+                    peer.request("shutdown", None, lambda _: peer.notify("exit", None))
+                    await asyncio.wait([self._life], timeout=FAREWELL)
+            finally:
+                self._life.cancel()
             await asyncio.wait([self._life])
         self._toolchain.close()
 
@@ -129,7 +135,7 @@ class LanguageServer:
                 file.judged.set()
             self._peer, self._files = None, {}
             if child:
-                await child.stop()  # With no `shutdown` request: it has nothing to save, and pawl's exit would wait.
+                await child.stop()
             self._ready.set()
 
     def _initialised(self, peer: Peer, answer: Message) -> None:

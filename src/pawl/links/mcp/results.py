@@ -14,6 +14,7 @@ from pawl.ports import Output
 from pawl.workspace.attachments import attachment_of
 
 MAX_ATTACHMENTS = 8
+EMPTY = "[The result is empty.]"
 
 
 async def output_of(result: dict[str, Any]) -> Output:
@@ -32,7 +33,7 @@ async def output_of(result: dict[str, Any]) -> Output:
             texts.append(" ".join(block[key] for key in ("name", "uri", "description") if key in block))
     if "structuredContent" in result:
         texts += _unsaid(result["structuredContent"], result.get("content", ()))
-    text = "\n".join(texts).replace("\0", "\N{SYMBOL FOR NULL}").strip() or "[The result is empty.]"
+    text = "\n".join(texts).replace("\0", "\N{SYMBOL FOR NULL}").strip() or EMPTY
     return Output(text, attachments=tuple(attachments), failed=bool(result.get("isError")))
 
 
