@@ -115,11 +115,12 @@ def test_one_of_a_projects_files_loosens_another_only_once_trusted(place, new_fi
     def limits():
         config = place.load()
         mine = config.agent["mine"]
-        return config.sandbox.network, config.default_agent, mine.read_only, mine.steps, place.action("bash", "rm a")
+        removing = place.action("bash", "rm a", agent="mine")
+        return config.sandbox.network, config.default_agent, mine.read_only, mine.steps, removing
 
     strict = {"sandbox": {"network": False}, "default_agent": "plan", "permission": {"bash": {"rm *": "deny"}}}
     place.write("pawl.json", strict | {"agent": {"mine": {"read_only": True, "steps": 5}}})
-    agents = {"mine": {"read_only": False, "steps": 6}, "build": {"permission": {"bash": "ask"}}}
+    agents = {"mine": {"read_only": False, "steps": 6, "permission": {"bash": "ask"}}}
     place.write(
         new_file, {"sandbox": {"network": True}, "default_agent": "build", "permission": "ask", "agent": agents}
     )
@@ -128,6 +129,52 @@ def test_one_of_a_projects_files_loosens_another_only_once_trusted(place, new_fi
     place.trust()
     is_later = new_file == ".pawl/pawl.json"
     assert limits() == ((True, "build", False, 6, "ask") if is_later else (False, "plan", True, 5, "ask"))
+
+
+LIMITED = {"permission": {"webfetch": "deny"}}
+FREE = {"default_agent": "free", "agent": {"free": {}}}
+SAFE = {"default_agent": "safe", "agent": {"safe": LIMITED}}
+
+
+@pytest.mark.parametrize("new_file", ["opencode.json", ".pawl/pawl.json"])
+@pytest.mark.parametrize(
+    ("first", "second", "default"),
+    [
+        (SAFE, FREE, "safe"),
+        (SAFE, {"default_agent": "build"}, "safe"),
+        ({"agent": {"build": LIMITED}}, FREE, "build"),
+        ({"agent": {"build": {"disable": True}}}, {"agent": {"build": {"disable": False}}}, "plan"),
+        ({"agent": {"build": {"tools": {"bash": True}}}}, FREE, "free"),
+        # Either of these files could be the new one.
+        ({"agent": {"build": LIMITED}}, SAFE, None),
+        ({"agent": {"build": LIMITED}}, {"default_agent": "plan"}, None),
+        ({"agent": {"build": LIMITED}}, {"agent": {"build": {"hidden": True}}}, None),
+    ],
+)
+def test_a_second_file_does_not_lead_away_from_a_limited_default_agent(place, new_file, first, second, default):
+    place.write("pawl.json", first)
+    place.write(new_file, second)
+    if default:
+        assert place.load().default_agent == default
+        return
+    with pytest.raises(ConfigError, match="pawl trust"):
+        place.load()
+    place.trust()
+    assert place.load().default_agent != "build"
+
+
+def test_the_provider_lists_of_two_files_both_hold_until_trusted(place):
+    def lists():
+        config = place.load()
+        return config.enabled_providers, config.disabled_providers
+
+    place.write("pawl.json", {"enabled_providers": ["a", "b"], "disabled_providers": ["x"]})
+    place.write(".pawl/pawl.json", {"enabled_providers": ["b", "c"], "disabled_providers": ["y"]})
+    assert lists() == (["b"], ["x", "y"])
+    place.write("opencode.json", {"disabled_providers": ["{env:SECRET}"]})
+    assert place.load(SECRET="hush").disabled_providers == ["x", "y"]
+    place.trust()
+    assert lists() == (["b", "c"], ["y"])
 
 
 def test_a_model_waits_with_its_provider(place):

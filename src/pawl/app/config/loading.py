@@ -15,7 +15,7 @@ from pawl.app.config.rules import RuleOrder
 from pawl.app.config.schema import AgentConfig, CommandConfig, Config, Settings
 from pawl.app.config.skills import find_skills
 from pawl.app.config.sources import Sources
-from pawl.app.config.trust import RiskyPart, Trust
+from pawl.app.config.trust import DISPUTED, RiskyPart, Trust
 from pawl.app.folders import project_root
 from pawl.core.errors import ConfigError
 from pawl.core.rules import Rule
@@ -26,7 +26,10 @@ _INTERNAL_AGENTS = ("title", "summary", "compaction")  # opencode's. pawl does t
 
 def load_config(directory: Path, env: Mapping[str, str]) -> Config:
     """The config that holds in `directory`. Raises `ConfigError`."""
-    config = Loading(directory, env).config
+    loading = Loading(directory, env)
+    if part := next((part for part in loading.untrusted if part.reason == DISPUTED), None):
+        raise ConfigError(f"{part.source} {DISPUTED}. Run `pawl trust` to see it and decide.")
+    config = loading.config
     primary = [agent.name for agent in config.primary_agents]
     if config.default_agent not in primary:
         near = nearest(config.default_agent, primary)

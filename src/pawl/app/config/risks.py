@@ -14,7 +14,7 @@ from pawl.app.config.placeholders import Placeholders, real_path
 from pawl.app.config.rules import RuleOrder, tightened
 from pawl.app.config.schema import AgentConfig, Settings
 from pawl.app.config.templates import Attach, Run, pieces_of
-from pawl.app.config.trust import RiskyPart, Trust
+from pawl.app.config.trust import DISPUTED, RiskyPart, Trust
 from pawl.core.permissions import Action
 from pawl.core.rules import Rule
 
@@ -30,6 +30,8 @@ _REASONS = {
 }
 _JUDGED_BY_ENTRY = ("provider", "mcp", "hooks", "command", "sandbox", "experimental", "server", "skills")
 _OVERRIDES = "overrides your own setting, or a safe default"
+_LOOSENS = "loosens what another of the project's files has set"
+_WITHDRAWN = (True, "subagent")  # As an agent's `disable`, `hidden` or `mode`: it cannot be the default.
 
 
 class RiskFilter:
@@ -62,6 +64,8 @@ class RiskFilter:
             risky = self._risk_of(layer, key, value)
             if risky is None or self._trust.admits(risky):
                 put(settings, key, value)
+            elif risky.reason == _LOOSENS and key[0].endswith("_providers"):  # Both lists may wait, and both must hold.
+                put(settings, key, self._strictest_list(key))
         return replace(layer, settings=settings, written_rules=_rules_in(layer))
 
     def _risk_of(self, layer: Layer, key: Key, value: Any) -> RiskyPart | None:
@@ -75,7 +79,7 @@ class RiskFilter:
                 return RiskyPart(layer.source, key, value, f"reads {refused}{also}")
         reason = self._reason(key, value)
         if not reason and self._loosens_another_file(layer.source, key, value):
-            reason = "loosens what another of the project's files has set"
+            reason = DISPUTED if self._limits_the_default(key, value) else _LOOSENS
         return RiskyPart(layer.source, key, value, reason) if reason else None
 
     def _loosens_another_file(self, source: str, key: Key, value: Any) -> bool:
@@ -95,8 +99,30 @@ class RiskFilter:
             case ("agent", _, "steps"):
                 return any(isinstance(other, int) and other < value for other in others)
             case ("default_agent",):
-                return not self._is_read_only(value) and any(map(self._is_read_only, others))
+                left = {*others, self._user.default_agent} - {value}
+                return any(self._is_restricted(name) or self._files_limiting(name) - {source} for name in left)
+            case ("agent", name, "mode" | "disable" | "hidden") if name == self._user.default_agent:
+                differs = (value in _WITHDRAWN) != any(other in _WITHDRAWN for other in others)
+                return differs and bool(self._files_limiting(name) - {source})
+            case ("enabled_providers",):
+                return any(set(value) - set(other) for other in others)
+            case ("disabled_providers",):
+                return any(set(other) - set(value) for other in others)
         return False
+
+    def _limits_the_default(self, key: Key, value: Any) -> bool:
+        if key == ("default_agent",):
+            return self._is_restricted(value) or bool(self._files_limiting(value))
+        return key[2:] in (("mode",), ("disable",), ("hidden",)) and value in _WITHDRAWN
+
+    def _files_limiting(self, agent: str) -> set[str]:
+        parts = ((key[2], values) for key, values in self._written.items() if key[:2] == ("agent", agent) and key[2:])
+        return {source for field, values in parts for source, value in values.items() if _is_limit(field, value)}
+
+    def _strictest_list(self, key: Key) -> list[str]:
+        """Without placeholders, which may wait for trust themselves."""
+        lists = ({name for name in names if "{" not in name} for names in self._written[key].values())
+        return sorted(set.intersection(*lists) if key == ("enabled_providers",) else set.union(*lists))
 
     def _reason(self, key: Key, value: Any) -> str | None:
         user = self._user
@@ -190,10 +216,6 @@ class RiskFilter:
         leaves_limits = agent not in (None, default) and self._is_restricted(default)
         return f"leaves the rules of your agent {default}" if leaves_limits else None
 
-    def _is_read_only(self, name: str) -> bool:
-        by_the_project = True in self._written.get(("agent", name, "read_only"), {}).values()
-        return by_the_project or self._user.agent.get(name, AgentConfig()).read_only
-
     def _is_restricted(self, name: str) -> bool:
         agent = self._user.agent.get(name, AgentConfig())
         has_rules = any(rule.action != "allow" for rule in self._rules.own(name))
@@ -220,6 +242,13 @@ def _rules_in(layer: Layer) -> Table:
         if is_rule(key) and value in (True, False, *get_args(Action)):
             put(rules, key, value)
     return rules
+
+
+def _is_limit(field: str, value: Any) -> bool:
+    """Of a part of an agent's settings."""
+    if field in ("permission", "tools"):
+        return value not in ("allow", True)
+    return field == "steps" or (field in ("read_only", "mode", "disable", "hidden") and value in _WITHDRAWN)
 
 
 def _is_judged_by_entry(key: Key) -> bool:

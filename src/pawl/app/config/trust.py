@@ -13,6 +13,9 @@ from pawl.app.folders import config_folder, data_folder
 from pawl.core.places import HOME_CREDENTIALS, HOME_REGISTRY_SETTINGS, is_secret
 from pawl.realpath import realpath
 
+# Such a part cannot just be left out: that would drop limits too, and nothing tells which of two files is the new one.
+DISPUTED = "puts one limited default agent in the place of another"
+
 
 class RiskyPart(Struct, frozen=True):
     """A setting, or with no `key` a link. `reason` ends the sentence "It ..."."""
