@@ -89,3 +89,17 @@ async def test_a_job_that_suspends_its_runner_still_ends_with_its_session(bench)
     finally:
         await other.close()
     await bench.until(lambda: not bench.sleepers())
+
+
+@pytest.mark.parametrize("kind", ["landlock"])
+async def test_a_job_stays_within_reach_of_kill_and_no_new_secret_shows(bench, home):
+    assert await bench.succeeds("sleep 600 & echo $! > pid; sleep 600 &")
+    (home / "new").touch()
+    other = bench.sibling()
+    try:
+        await (await other.start("true", bench.root)).ended
+    finally:
+        await other.close()
+    assert await bench.succeeds("kill $(cat pid)")
+    (bench.root / ".env").write_text("TOKEN=dummy-secret-4471\n")
+    assert "dummy-secret" not in await bench.run("cat .env")

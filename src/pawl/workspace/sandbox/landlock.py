@@ -27,8 +27,9 @@ class Landlock(Sandbox):
         return [sys.executable, "-I", "-S", restrict.__file__, network, attributes, *words, "--", *argv]
 
     def outdated(self, *, busy: bool) -> bool:
-        # A new domain could not signal the jobs in the old one.
-        return not busy and self._take_stamp() != self._stamp
+        # A new domain could not signal the jobs in the old one, so only a new secret file is worth that.
+        is_new = not set(project.secrets(self.root, depth=0)) <= set(self._all_secrets)
+        return is_new or (not busy and self._take_stamp() != self._stamp)
 
     def censored(self, output: str) -> str:
         return censor(output, self.secrets)
@@ -43,8 +44,7 @@ class Landlock(Sandbox):
 
     def _take_stamp(self) -> object:
         """A new entry of a split folder has no grant."""
-        times = [os.stat(folder).st_mtime_ns for folder in self._split if os.access(folder, os.F_OK)]
-        return times, set(project.secrets(self.root, depth=0))
+        return [os.stat(folder).st_mtime_ns for folder in self._split if os.access(folder, os.F_OK)]
 
     def _rules(self) -> dict[str, str]:
         return {path: access for path, access in self.layout.items() if not self._costs_too_much(Path(path))}

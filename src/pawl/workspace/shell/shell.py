@@ -43,12 +43,11 @@ class Shell:
             raise ToolFailure(f"There is no folder {directory}. Give a `workdir` that exists.")
         request = [bytes(directory), self._bash, b"-c", script]
         async with self._turn:
-            running = [command for command in self._commands if not command.ended.done()]
             try:
-                command = await self._site(unconfined).start(text, request, busy=bool(running))
+                command = await self._site(unconfined).start(text, request)
             except OSError as error:
                 raise ToolFailure(f"The command did not run: {error}.") from None
-            self._commands = [*running, command]
+            self._commands = [*(earlier for earlier in self._commands if not earlier.ended.done()), command]
         return command
 
     async def close(self) -> None:

@@ -57,22 +57,23 @@ class Site:
             if self.sandbox:
                 self.sandbox.close()
 
-    async def start(self, text: str, request: list[bytes], *, busy: bool) -> Command:
-        """`request` is the folder, the program and its arguments. `busy`: the session has commands running."""
+    async def start(self, text: str, request: list[bytes]) -> Command:
+        """`request` is the folder, the program and its arguments."""
         async with self._turn:
             keeper, joined = self._keeper, self._joined
             newcomer = joined > self._searched_for
-            if not (keeper and await keeper.alive()) or await self._outdated(busy=busy, thorough=newcomer):
+            if not (keeper and await keeper.alive()) or await self._outdated(keeper, thorough=newcomer):
                 keeper = await self._new_keeper()
             self._searched_for = joined
             command = await keeper.start(text, request)
         command.sandbox = self.sandbox
         return command
 
-    async def _outdated(self, *, busy: bool, thorough: bool) -> bool:
+    async def _outdated(self, keeper: Keeper, *, thorough: bool) -> bool:
         if self.sandbox is None:
             return False
-        return self.sandbox.outdated(busy=busy) or (thorough and await asyncio.to_thread(self.sandbox.has_new_secrets))
+        outdated = self.sandbox.outdated(busy=bool(keeper.commands))
+        return outdated or (thorough and await asyncio.to_thread(self.sandbox.has_new_secrets))
 
     async def _new_keeper(self) -> Keeper:
         self._keeper = None
