@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pawl.app.config.rules import tightened
+from pawl.app.wiring import guard_for
 from pawl.core.errors import ConfigError
 from pawl.core.permissions import Need
 from pawl.core.rules import Rule, matches
@@ -51,7 +52,9 @@ def test_a_trusted_catch_all_leaves_the_users_named_rules_standing(place):
 
 def test_no_allow_unlocks_the_plan_agent(place):
     place.write(place.USER, {"permission": "allow", "agent": {"plan": {"permission": "allow"}}})
-    assert place.action("edit", agent="plan") == "deny"
+    guard = guard_for(place.root, "plan")
+    assert {guard.judge([need]).action for need in (Need("edit", "a"), Need("bash", "touch a"))} == {"deny"}
+    assert not guard.offers("edit")
 
 
 COMMANDS = ("git push", "git log", "rm a", "ls")

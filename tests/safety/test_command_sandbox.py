@@ -73,6 +73,14 @@ def test_plan_mode_holds_for_a_program(pawl, run):
     assert "plan mode" in text and not (pawl.project / "new").exists()
 
 
+def test_plan_mode_has_a_scratch_folder_and_no_tool_that_edits(pawl, run):
+    lines = ('echo noted > "$TMPDIR/a"; cat "$TMPDIR/a"', 'f=$(mktemp); echo noted > "$f"; cat "$f"', "touch new")
+    *kept, denied = run(*lines, flags=["--agent", "plan"])
+    assert [text.split()[0] for text in kept] == ["noted", "noted"]
+    assert "plan mode denies it" in denied
+    assert not {"edit", "write"} & {tool["name"] for tool in pawl.server.turns[0].body["tools"]}
+
+
 def test_no_search_prints_a_secret_file_wherever_it_lies(pawl, run, home):
     for folder in (".devcontainer", "a/b/c/d/e"):
         pawl.write(f"{folder}/.env", f"export TOKEN={SECRET}\r\n")

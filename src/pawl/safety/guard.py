@@ -115,7 +115,9 @@ class Guard:
         return found
 
     def offers(self, permission: str) -> bool:
-        """False if the rules deny it whatever the subject."""
+        """False if it is denied whatever the subject."""
+        if permission == "edit" and self.read_only:
+            return False
         for rule in reversed(self._book.about(permission)):
             if rule.action != "deny" or rule.pattern == "*":
                 return rule.action != "deny"

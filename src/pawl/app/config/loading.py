@@ -18,7 +18,6 @@ from pawl.app.config.sources import Sources
 from pawl.app.config.trust import DISPUTED, RiskyPart, Trust
 from pawl.app.folders import project_root
 from pawl.core.errors import ConfigError
-from pawl.core.rules import Rule
 from pawl.core.secrets import Secrets
 
 _INTERNAL_AGENTS = ("title", "summary", "compaction")  # opencode's. pawl does these jobs without an agent.
@@ -123,6 +122,5 @@ class Loading:
                 source = next(layer.source for layer in self.layers if name in layer.settings.get("agent", ()))
                 self._notices.unsupported(source, f"agent.{name}")
             elif not agent.disable:
-                last = [Rule("edit", "*", "deny", f"the read-only agent {name}")] if agent.read_only else []
-                agents[name] = replace(agent, name=name, rules=order.in_effect(name) + last)
+                agents[name] = replace(agent, name=name, rules=order.in_effect(name))
         return agents

@@ -199,6 +199,8 @@ def _model(provider: str, id: str, settings: ModelConfig) -> Json:
 
 def _agent(agent: AgentConfig, shared: list[Rule]) -> Json:
     rules = [{"permission": r.permission, "pattern": r.pattern, "action": r.action} for r in (*shared, *agent.rules)]
+    if agent.read_only:  # As opencode's clients know it.
+        rules.append({"permission": "edit", "pattern": "*", "action": "deny"})
     model = shapes.model(agent.model) if agent.model and "/" in agent.model else None
     return given(
         name=agent.name,
