@@ -41,7 +41,16 @@ def test_a_bad_number_is_told_what_is_wanted(pawl, words, wanted):
 
 @pytest.mark.parametrize(
     ("words", "meant"),
-    [("login", "auth login"), ("logout openai", "auth logout"), ("resume", "--continue"), ("sessions", "session")],
+    [
+        ("login", "auth login"),
+        ("logout openai", "auth logout"),
+        ("resume", "--continue"),
+        ("sessions", "session"),
+        ("udno", "undo"),
+        ("exec Hi --model x", "run"),
+        ("upgrade", "--help"),
+        (". --agent plan", "--dir ."),
+    ],
 )
 def test_a_guessed_command_is_not_sent_to_the_model(pawl, words, meant):
     assert f"Did you mean `pawl {meant}`?" in pawl(*words.split(), code=2).stderr
@@ -79,3 +88,32 @@ def test_the_lines_that_install_completion_work_in_a_new_home(pawl, home):
     subprocess.run(["bash", "-ec", script], env=env, check=True)
     for name in (".pawl.bash", ".pawl.zsh", ".config/fish/completions/pawl.fish"):
         assert "_PAWL_COMPLETE" in (home / name).read_text()
+
+
+def test_another_agents_flag_for_json_is_told_ours(pawl):
+    assert "`--format json`" in pawl("run", "--json", "Hi", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ('mkdir gone; cd gone; rmdir ../gone; "$PAWL" run Hi', "The current folder has been deleted"),
+        ('mkdir gone; cd gone; rmdir ../gone; "$PAWL" diff', "The current folder has been deleted"),
+        ('"$PAWL" config 1</dev/null', "Bad file descriptor"),
+    ],
+)
+def test_trouble_with_the_system_is_one_line(pawl, line, said):
+    ended = subprocess.run(["sh", "-c", line], cwd=pawl.project, capture_output=True, text=True, input="")
+    assert (ended.returncode, said in ended.stderr, len(ended.stderr.splitlines())) == (1, True, 1), ended.stderr
+
+
+def test_stats_of_a_mistyped_folder_are_not_those_of_the_project(pawl):
+    subprocess.run(["git", "init", "-q"], cwd=pawl.project, check=True)
+    pawl("run", "Hi")
+    assert pawl("stats", "--project", "nope").stderr == "No session matches.\n"
+
+
+def test_a_fallback_with_no_key_is_named_by_a_run_and_by_doctor(pawl):
+    pawl.configure(fallback=["openai/gpt-5.5"])
+    for said in (pawl("run", "Hi", code=1).stderr, pawl("doctor", code=1).stdout):
+        assert "`fallback` in the config" in said and "OPENAI_API_KEY" in said

@@ -107,8 +107,7 @@ class AgentSession(Session):
     def _equip(self) -> list[Model]:
         """Gives the processor its tools, which depend on the model, and returns the models for a run."""
         self.processor.toolbox = Toolbox(tools_for(self), self.shelf)
-        fallbacks = map(self.project.model, self.project.config.fallback)
-        return [self.model, *(model for model in fallbacks if model.name != self.model.name)]
+        return [self.model, *(model for model in self.project.fallbacks() if model.name != self.model.name)]
 
     def _system(self) -> str:
         project = self.project

@@ -55,6 +55,12 @@ class Project:
     def model(self, name: str | None, variant: str | None = None, agent: AgentConfig | None = None) -> Model:
         return providers.resolve_model(name, self.config, self.env, variant, agent)
 
+    def fallbacks(self) -> list[Model]:
+        try:
+            return [self.model(name) for name in self.config.fallback]
+        except ConfigError as error:
+            raise ConfigError(f"`fallback` in the config names a model that cannot be used. {error}") from None
+
     def agent(self, name: str | None) -> AgentConfig:
         name = name or self.config.default_agent
         if name not in self.config.agent:

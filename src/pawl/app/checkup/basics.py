@@ -47,6 +47,7 @@ async def check_model(project: Project, name: str | None) -> list[Finding]:
     try:
         agent = project.agent(None)
         model = project.model(name or agent.model, agent.variant)
+        project.fallbacks()  # No run starts while one of them lacks a key.
         async with asyncio.timeout(MODEL_SECONDS):
             await model.window()  # Which also finds out what a local server has loaded.
             async with aclosing(model.stream(Request("Be brief.", (), [Prompt("Say OK.")], 16))) as events:

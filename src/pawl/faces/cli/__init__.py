@@ -2,6 +2,7 @@
 
 import os
 from importlib import import_module
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -48,6 +49,10 @@ GUESSES = {
     "continue": "--continue",
     "init": "run --command init",
     "attach": "run --attach URL",
+    "exec": "run",
+    "agent": "config",
+    "web": "serve",
+    **dict.fromkeys(("upgrade", "uninstall", "github", "pr", "plugin", "db"), "--help"),
 }
 
 
@@ -92,21 +97,43 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except PawlError as error:
             raise click.ClickException(printable(str(error))) from None
+        except BrokenPipeError:
+            raise  # Click ends quietly when the reader has left.
+        except OSError as error:
+            raise click.ClickException(printable(_trouble(error))) from None
         except (KeyboardInterrupt, click.Abort):
             ctx.exit(130)
 
 
+def _trouble(error: OSError) -> str:
+    """What no command expects of the system, such as a full disk under standard output."""
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return "The current folder has been deleted. Change to one that exists."
+    return f"{error}."
+
+
 def _refuse_slip(ctx: click.Context, args: list[str]) -> None:
     """A mistyped or guessed command would otherwise be sent to a model, as a task."""
-    if (word := args[0]).isalpha() and not ctx.resilient_parsing:
-        from difflib import get_close_matches
+    words = list(takewhile(lambda arg: not arg.startswith("-"), args))
+    if words and not ctx.resilient_parsing and (meant := _meant(words)):
+        ctx.fail(f"No such command '{words[0]}'. Did you mean `pawl {meant}`? To send it as a task, use `pawl run`.")
 
-        names = {name: name for name in COMMANDS} | {"help": "--help", "version": "--version"}
-        if len(args) <= 2 and word in GUESSES:  # With more words, it is a sentence.
-            names[word] = GUESSES[word]
-        for near in get_close_matches(word, names, n=1, cutoff=0.8):
-            meant = f"Did you mean `pawl {names[near]}`?"
-            ctx.fail(f"No such command '{word}'. {meant} To send it as a task, use `pawl run`.")
+
+def _meant(words: list[str]) -> str | None:
+    word = words[0]
+    if len(words) <= 2 and word in GUESSES:  # With more words, it is a sentence.
+        return GUESSES[word]
+    if len(words) == 1 and os.path.isdir(word):
+        return f"--dir {word}"
+    if not word.isalpha():
+        return None
+    from difflib import get_close_matches
+
+    names = {name: name for name in COMMANDS} | {"help": "--help", "version": "--version"}
+    swapped = [name for name in names if sorted(name) == sorted(word)]  # In a short word, difflib misses that.
+    return next((names[near] for near in swapped + get_close_matches(word, names, n=1, cutoff=0.8)), None)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

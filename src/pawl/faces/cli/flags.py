@@ -61,9 +61,14 @@ def _ignored(name: str, why: str, *, is_flag: bool = False) -> click.Option:
     return click.Option([name], is_flag=is_flag, hidden=True, expose_value=False, callback=warn)
 
 
-def _refuse_interactive(ctx: click.Context, option: click.Parameter, value: bool) -> None:
-    if value and not ctx.resilient_parsing:
-        ctx.fail("`pawl run` holds no conversation. For one, use `pawl` alone.")
+def _refused(names: list[str], why: str) -> click.Option:
+    """Another agent's flag, without which the run would not be the one that was meant."""
+
+    def refuse(ctx: click.Context, option: click.Parameter, value: bool) -> None:
+        if value and not ctx.resilient_parsing:
+            ctx.fail(why)
+
+    return click.Option(names, is_flag=True, hidden=True, expose_value=False, callback=refuse)
 
 
 FOREIGN: list[click.Parameter] = [
@@ -72,7 +77,8 @@ FOREIGN: list[click.Parameter] = [
     _ignored("--print-logs", "pawl keeps no log. --trace shows each event", is_flag=True),
     _ignored("--log-level", "pawl keeps no log. --trace shows each event"),
     click.Option(["--pure"], is_flag=True, hidden=True, expose_value=False),  # pawl never loads plugins.
-    click.Option(["-i", "--interactive"], is_flag=True, hidden=True, expose_value=False, callback=_refuse_interactive),
+    _refused(["-i", "--interactive"], "`pawl run` holds no conversation. For one, use `pawl` alone."),
+    _refused(["--json"], "There is no --json. Use `--format json` for an event a line, or --schema for a JSON answer."),
 ]
 
 _PATH = click.Path(readable=False, path_type=Path)  # Checked later: it starts from --dir, or is on the server.

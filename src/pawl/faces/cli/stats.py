@@ -36,7 +36,9 @@ ALL = 1_000_000
 @click.option("--format", "form", type=click.Choice(["table", "json"]), default="table", help="How to print them.")
 def stats(days: float | None, folder: str | None, models: int | None, tools: int | None, form: str) -> None:
     """Add up tokens and cost, by model and by tool, over the stored sessions of every folder."""
-    under = None if folder is None else project_root(Path(folder).resolve())
+    under = None if folder is None else Path(folder).resolve()
+    if under and under.exists():  # A mistyped name must not stand for the project around it.
+        under = project_root(under)
     with closing(sessions.open_store()) as store:
         found = add_up(store, _warn, since=time.time() - days * 86_400 if days else 0.0, under=under)
     for id in found.unreadable:
