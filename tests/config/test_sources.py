@@ -154,6 +154,20 @@ def test_unsupported_keys_are_named_once_and_typos_get_a_suggestion(place):
 
 
 @pytest.mark.parametrize(
+    ("settings", "meant"),
+    [
+        ({"permission": {"Bash": "deny"}}, ["bash"]),
+        ({"agent": {"a": {"permission": {"write": "deny", "shell": "ask"}}}}, ["edit", "bash"]),
+        ({"permission": {"write": "deny", "edit": "deny", "GitHub_*": "deny"}}, []),
+        ({"mcpServers": {}}, ["mcp"]),
+    ],
+)
+def test_another_agents_name_for_a_rule_or_a_key_is_told_ours(place, settings, meant):
+    place.write(place.USER, settings)
+    assert [notice.split("`")[-2] for notice in place.load().notices] == meant
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
         ('{\n"model": "é"\n"small_model": "b"}', "line 3: '\"' is unexpected"),

@@ -17,6 +17,9 @@ class Notices:
     def misspelt(self, source: str, name: str, meant: str) -> None:
         self.add(f"{self._short(source)}: `{name}` is not a setting, and is ignored. Did you mean `{meant}`?")
 
+    def idle_rule(self, source: str, name: str, meant: str) -> None:
+        self.add(f"{self._short(source)}: `{name}` applies to no built-in tool. Did you mean `{meant}`?")
+
     def unsupported(self, source: str, name: str) -> None:
         self._unsupported.setdefault(name, self._short(source))
 

@@ -12,6 +12,13 @@ from pawl.app.config.schema import CommandConfig, Section, Settings, keys_of
 from pawl.core.errors import ConfigError
 
 _NEVER_IGNORED = ("permission", "sandbox")  # With one of these misspelt, the run would be less safe than was asked.
+_FOREIGN_KEYS = {"mcpServers": "mcp"}
+# Names that people give rules, with the permission that is meant. No more can be checked, as a tool may have any name.
+_PERMISSIONS = {
+    **{name: name for name in ("bash", "read", "edit", "grep", "glob", "webfetch", "task", "skill")},
+    **dict.fromkeys(("write", "patch", "multiedit", "apply_patch"), "edit"),
+    "shell": "bash",
+}
 
 
 def validated(layer: Layer, notices: Notices) -> Layer:
@@ -29,6 +36,8 @@ class _Validator:
         for name in table:
             if name not in kinds:
                 self._unknown((*key, name), section)
+        if isinstance(rules := table.get("permission"), dict):
+            self._check_rule_names(rules, (*key, "permission"))
         for name in list(kinds)[: len(section.__struct_fields__) - len(section.__struct_defaults__)]:
             if name not in table:
                 raise self._error(key, f"has no `{name}`. Add it")
@@ -61,8 +70,14 @@ class _Validator:
             raise self._error(key, f"is wrong: {error}. {remedy}") from None
         return value
 
+    def _check_rule_names(self, rules: Table, key: Key) -> None:
+        for name in rules:
+            meant = _PERMISSIONS.get(name.lower(), name)
+            if meant != name and meant not in rules:
+                self._notices.idle_rule(self._layer.source, dotted((*key, name)), meant)
+
     def _unknown(self, key: Key, section: type[Section]) -> None:
-        source, meant = self._layer.source, nearest(key[-1], list(keys_of(section)))
+        source, meant = self._layer.source, nearest(_FOREIGN_KEYS.get(key[-1], key[-1]), list(keys_of(section)))
         if not meant:  # Commands that were written for another agent all have the same keys: each is named once.
             self._notices.unsupported(source, f"{key[-1]} in commands" if section is CommandConfig else dotted(key))
         elif meant in _NEVER_IGNORED or key[0] in _NEVER_IGNORED:
