@@ -142,6 +142,11 @@ async def test_paths_that_cannot_be_searched(project):
     assert await project.grep("x") == "source/a\n1|x"
 
 
+async def test_an_argument_of_another_agents_search_is_not_passed_over(project):
+    assert "`-i`" in await project.refusal(project.grep("x", **{"-i": True}))
+    assert "`exclude`" in await project.refusal(project.glob("*", exclude="*.py"))
+
+
 async def test_a_closed_file_gives_nothing_away(project):
     project.put(".env", "KEY=secret\n")
     project.put(".env.example", "KEY=\n")

@@ -58,6 +58,8 @@ def schema_of(struct: type[msgspec.Struct]) -> dict[str, Any]:
         schema.pop("title", None)
         if "default" in schema and schema["default"] in (None, "", False, []):
             del schema["default"]
+        if schema.get("additionalProperties") is False:  # `parse` sees to that.
+            del schema["additionalProperties"]
         if "properties" in schema:
             schema["properties"] = {key: plain(field, within) for key, field in schema["properties"].items()}
         for key in ("items", "additionalProperties"):

@@ -11,7 +11,7 @@ from pawl.tools.searching import page
 from pawl.workspace.search import Search
 
 
-class GlobArgs(Struct, frozen=True):
+class GlobArgs(Struct, frozen=True, forbid_unknown_fields=True):
     pattern: str
     path: Annotated[str | None, Meta(description="Folder")] = None
     offset: int | None = None

@@ -11,7 +11,7 @@ from pawl.tools.searching import page
 from pawl.workspace.search import Search
 
 
-class GrepArgs(Struct, frozen=True):
+class GrepArgs(Struct, frozen=True, forbid_unknown_fields=True):  # To ignore a `-i` would give a wrong answer.
     pattern: str
     path: Annotated[str | None, Meta(description="Folder or file")] = None
     include: Annotated[str | None, Meta(description="Glob, such as *.{ts,tsx}")] = None
