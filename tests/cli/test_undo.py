@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from gauntlet.script import edit, shell
+from gauntlet.script import Call, edit, shell
 
 
 @pytest.fixture(params=["in Git", "outside Git"])
@@ -61,3 +61,17 @@ def test_changes_around_a_crash_may_be_the_users_and_go_only_when_asked(pawl, fl
     process.wait()
     pawl("undo", *flags, code=code)
     assert files(pawl) == left
+
+
+def test_a_new_folder_of_many_files_takes_a_line_and_an_outside_file_has_its_whole_path(pawl, tmp_path):
+    outside = tmp_path.resolve() / "notes.txt"
+    fill = "for n in $(seq 30); do mkdir -p env/$n; echo > env/$n/a; done"
+    pawl.play([shell(fill), Call("write", {"filePath": str(outside), "content": "x"})])
+    pawl("run", "Go")
+    pawl.write("env/7/mine", "")
+    assert sorted(pawl("undo", code=1).stdout.splitlines()[1:]) == [
+        "  left      env/7: the folder holds other files",
+        "  left      env: the folder holds other files",
+        f"  removed   {outside}",
+        "  removed   59 paths in env",
+    ]

@@ -1,12 +1,15 @@
 """Events in a few words, the same in every face."""
 
 import os
+from collections.abc import Callable, Iterator
 
 from pawl.core.entries import Compacted, Stopped, StopReason
 from pawl.core.events import Retrying
 from pawl.core.messages import Prompt
 from pawl.faces.text import one_line, printable
+from pawl.runtime.undo import Reverted
 
+MAX_NAMED = 20  # Of the paths in a folder that a turn made or deleted.
 EXIT_CODES: dict[StopReason, int] = {
     "done": 0,
     "error": 1,
@@ -34,9 +37,21 @@ def compacted(event: Compacted) -> str:
     return f"{how}: from about {event.tokens_before:,} tokens to {event.tokens:,}."
 
 
-def reverted(path: str) -> str:
-    """What an undo or a redo has just done to a file."""
-    return "restored" if os.path.lexists(path) else "removed"
+def reverted(turn: Reverted, name: Callable[[str], str]) -> Iterator[tuple[str, str]]:
+    """What an undo or a redo has just done, as a verb and its object. A whole virtualenv takes a line or two."""
+    fates = {path: ("restored" if os.path.lexists(path) else "removed", "") for path in turn.files}
+    fates |= {path: ("left", f": {reason}") for path, reason in turn.left.items()}
+    groups: dict[tuple[str, str, str], list[str]] = {}
+    for path, fate in fates.items():
+        outermost = path
+        while (parent := os.path.dirname(outermost)) in fates and parent != outermost:
+            outermost = parent
+        groups.setdefault((*fate, outermost), []).append(path)
+    for (verb, why, folder), paths in groups.items():
+        if len(paths) > MAX_NAMED:
+            yield verb, f"{len(paths):,} paths in {name(folder)}{why}"
+        else:
+            yield from ((verb, name(path) + why) for path in paths)
 
 
 def stopped(event: Stopped) -> str:

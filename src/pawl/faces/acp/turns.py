@@ -67,8 +67,7 @@ def response(stopped: Stopped) -> s.PromptResponse:
 async def revert(session: AgentSession, name: str, outbox: Outbox) -> Stopped:
     reverted = await (session.undo() if name == "undo" else session.redo())
     lines = [f'{"Undid" if name == "undo" else "Redid"} "{one_line(reverted.prompt.text, 80)}".']
-    lines += [f"{describe.reverted(path).capitalize()} {session.files.name(path)}." for path in reverted.files]
-    lines += [f"Left {session.files.name(path)}: {reason}" for path, reason in reverted.left.items()]
+    lines += [f"{verb.capitalize()} {what}." for verb, what in describe.reverted(reverted, session.files.name)]
     lines += map(describe.unsent, reverted.unsent)
     outbox.notify("\n".join(lines), "warning" if reverted.left or reverted.unsent else "info")
     outbox.put(plan(session.transcript.facts.todos))

@@ -19,6 +19,7 @@ from pawl.faces.cli import options
 from pawl.faces.text import one_line, printable
 from pawl.runtime.undo import Diff, Reverted
 from pawl.runtime.undo import diff as diff_of
+from pawl.workspace.paths import shown
 
 T = TypeVar("T")
 COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -54,7 +55,8 @@ def diff(session: str | None, directory: Path, whole: bool) -> None:
 def undo(session: str | None, directory: Path, uncertain: bool) -> None:
     """Take back the last turn of this folder's latest session: its files and its conversation.
 
-    A file that you have changed since is left alone and named, and the exit code is then 1.
+    A file that you have changed since, or a new folder that holds other files, is left alone and named, and the exit
+    code is then 1. Git's commits, branches and index stay as they are.
     """
     _report("Undid", _with_session(session, directory, lambda opened: opened.undo(uncertain=uncertain)))
 
@@ -89,10 +91,8 @@ async def _diff_so_far(id: str | None, directory: Path, whole: bool) -> Diff:
 
 def _report(verb: str, reverted: Reverted) -> None:
     click.echo(f'{verb} "{one_line(reverted.prompt.text, 80)}"')
-    for path in reverted.files:
-        click.echo(printable(f"  {describe.reverted(path):8}  {os.path.relpath(path)}"))
-    for path, reason in reverted.left.items():
-        click.secho(printable(f"  left      {os.path.relpath(path)}: {reason}"), fg="yellow")
+    for done, what in describe.reverted(reverted, lambda path: shown(path, os.getcwd())):
+        click.secho(printable(f"  {done:8}  {what}"), fg="yellow" if done == "left" else None)
     for prompt in reverted.unsent:
         click.echo(printable(describe.unsent(prompt)))
     if reverted.left:

@@ -64,6 +64,6 @@ async def redo(talk: Conversation, _: str) -> None:
 def _show_reverted(talk: Conversation, verb: str, turn: Reverted) -> None:
     name, width = talk.session.files.name, talk.screen.width
     lines: list[Line] = [[("bold", f"{verb} "), ("", f'"{one_line(turn.prompt.text, width - 10)}"')]]
-    lines += ([("good", f"  {describe.reverted(path)} "), ("", name(path))] for path in turn.files)
-    lines += ([("warning", "  left "), ("", f"{name(path)}: {reason}")] for path, reason in turn.left.items())
+    for done, what in describe.reverted(turn, name):
+        lines.append([("warning" if done == "left" else "good", f"  {done} "), ("", what)])
     talk.screen.block(row for line in lines for row in wrap(line, width))
