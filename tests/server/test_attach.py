@@ -54,6 +54,9 @@ def test_hooks_see_and_block_prompts_alike(pawl, serve):
     for place in (), ("--attach", served.url):
         assert "Not today" in pawl("run", *place, "--auto", "Go", code=3).stderr
     assert (pawl.project / "seen").read_text().count("bypassPermissions") == 2
+    session = served.get("/session")[0]
+    (told,) = served.history(session["id"])
+    assert told["info"]["time"]["created"] >= session["time"]["created"]
 
 
 def test_an_interrupt_while_a_template_is_filled_in_still_ends_the_lines(pawl, serve):
@@ -75,6 +78,19 @@ def test_a_server_that_is_killed_leaves_the_way_to_go_on(pawl, serve):
         id = served.get("/session")[0]["id"]
         served.process.kill()
         assert (f"--session {id}" in waiting.communicate()[1].decode(), waiting.returncode) == (True, 1)
+
+
+def test_a_prompt_that_joins_a_run_answers_its_subagent_and_one_that_is_refused_does_not(pawl, serve):
+    served = serve(permission={"bash": "ask"})
+    pawl.play([shell("touch first")], [TASK], [shell("touch second")])
+    served.send(id := served.session(), "Go")
+    asked, attach = served.events.wait("permission.asked"), ("run", "--attach", served.url, "--auto", "-s", id)
+
+    assert "Wait for the present one" in pawl(*attach, code=1).stderr
+    served.post(f"/permission/{asked['id']}/reply", {"reply": "once"})
+    served.events.wait("permission.asked", 2)
+    pawl(*attach, "Go on")
+    assert (pawl.project / "second").exists()
 
 
 def test_a_person_at_the_terminal_is_asked(pawl, serve):

@@ -71,7 +71,7 @@ class Conversation:
         prompt = None if command else await draft.prompt(session)
         async with self._exclusive:
             await driver.wait_if_interrupted()
-            if cancels != self._cancels:
+            if cancels != self._cancels or self._closing:
                 return s.PromptResponse(stop_reason="cancelled")
             if driver.busy and (turn := driver.task):
                 if not prompt:

@@ -97,6 +97,7 @@ class _Run:
 
     async def see_through(self, route: str, body: Json, events: AsyncIterator[Json]) -> Stopped:
         await anext(events)  # From now on none is missed.
+        await self._meet_children(self._id)
         on_signal((interrupted := asyncio.Event()).set)
         async with self._tasks as tasks:
             helpers = tasks.create_task(self._listen(events)), tasks.create_task(self._abort_when(interrupted))
@@ -132,6 +133,12 @@ class _Run:
             if id == self._id:
                 self._follow(type, properties)
 
+    async def _meet_children(self, id: str) -> None:
+        """The prompt may join a run whose subagent is waiting for an answer."""
+        for child in await self._client.get(f"/session/{id}/children"):
+            self._meet(child)
+            await self._meet_children(child["id"])
+
     def _meet(self, session: Json) -> None:
         if session.get("parentID") in self._family and session["id"] not in self._family:
             self._family[session["id"]] = Reteller(self._display.subagent(session["id"], session["title"]))
@@ -153,9 +160,15 @@ class _Run:
         elif type == "permission.replied" and properties["requestID"] in self._asking:  # Perhaps by another client.
             self._asking.pop(properties["requestID"]).cancel()
         elif type == "question.asked":
-            self._tasks.create_task(self._client.post(f"/question/{properties['id']}/reject", {}))
+            self._tasks.create_task(self._dismiss(properties["id"]))
+
+    async def _dismiss(self, question: str) -> None:
+        await self.begun.wait()
+        with suppress(PawlError):
+            await self._client.post(f"/question/{question}/reject", {})
 
     async def _approve(self, asked: Json) -> None:
+        await self.begun.wait()  # Until the server has taken the prompt, the run is another client's alone.
         if self._auto and asked["permission"] != "doom_loop":
             answer = Answer("once")
         elif self._approver:

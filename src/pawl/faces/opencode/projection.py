@@ -213,6 +213,7 @@ class Projection:
             if stopped.reason == "interrupted" and self._cut_short:
                 self._cut_short.update(error=error)
             else:
+                self._boundary = self._boundary or self._tick(stopped.time)  # A hook may have blocked the first prompt.
                 # In a message of its own, because opencode never shows its model one that has any other error.
                 self._open().erase()
                 self._open().complete(stopped.time, error=error)
