@@ -43,7 +43,7 @@ def test_a_signal_stops_a_templates_shell_command(pawl):
     while not (pawl.project / "begun").exists():
         time.sleep(0.01)
     process.send_signal(signal.SIGINT)
-    assert (process.communicate()[1], process.returncode, pawl.server.turns) == (b"", 130, [])
+    assert (process.communicate()[1], process.returncode, pawl.server.turns) == (b"Interrupted.\n", 130, [])
 
 
 @pytest.mark.parametrize("form", ["default", "json"])
