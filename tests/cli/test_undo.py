@@ -75,3 +75,10 @@ def test_a_new_folder_of_many_files_takes_a_line_and_an_outside_file_has_its_who
         f"  removed   {outside}",
         "  removed   59 paths in env",
     ]
+
+
+def test_a_cache_that_ignores_itself_is_no_conflict(pawl):
+    subprocess.run(["git", "init", "-q"], cwd=pawl.project, check=True)
+    pawl.play([shell("mkdir .pytest_cache; echo '*' > .pytest_cache/.gitignore; echo new > a.txt")])
+    pawl("run", "Go")
+    assert pawl("undo").stdout == 'Undid "Go"\n  removed   a.txt\n'

@@ -55,6 +55,12 @@ def restore(store: Store, changes: Sequence[FileChange]) -> Restored:
         if step and step.after != state:
             moves[name] = Move(path, found, *parse(step.after))
     left |= _carry_out(store, moves)
+    # A cache such as `.pytest_cache` ignores all that it holds. That its folder stays is no conflict.
+    for name, move in moves.items():
+        rules = os.path.join(name, ".gitignore")
+        if left.get(name) == NOT_EMPTY and not move.mode and rules not in chains and look(to_path(rules)):
+            del left[name]
+            names.remove(name)
     return Restored(tuple(name for name in names if name not in left), dict(sorted(left.items())))
 
 
