@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pawl.app.config.rules import tightened
-from pawl.app.wiring import guard_for
+from pawl.app.project import Project
 from pawl.core.errors import ConfigError
 from pawl.core.permissions import Need
 from pawl.core.rules import Rule, matches
@@ -52,7 +52,8 @@ def test_a_trusted_catch_all_leaves_the_users_named_rules_standing(place):
 
 def test_no_allow_unlocks_the_plan_agent(place):
     place.write(place.USER, {"permission": "allow", "agent": {"plan": {"permission": "allow"}}})
-    guard = guard_for(place.root, "plan")
+    project = Project(place.root)
+    guard = project.guard(project.agent("plan"))
     assert {guard.judge([need]).action for need in (Need("edit", "a"), Need("bash", "touch a"))} == {"deny"}
     assert not guard.offers("edit")
 

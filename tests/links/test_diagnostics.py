@@ -9,7 +9,7 @@ import pytest
 from gauntlet.script import Pause, read
 from pawl.app.checkup.links import check_language_servers
 from pawl.app.features.formatters import toolchain_of
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.entries import FileChange
 from pawl.links.lsp import server
 from pawl.links.lsp.table import NAMES

@@ -10,7 +10,7 @@ from PIL import Image
 
 from gauntlet.script import HttpError, Text, Thinking, read, shell
 from pawl.app import sessions
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.errors import PawlError
 from pawl.core.messages import Prompt
 from pawl.core.turns import replay

@@ -4,7 +4,7 @@ import pytest
 
 from pawl.app import sessions
 from pawl.app.agent import Agent
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.faces.report.building import build_report
 from pawl.testing import ScriptedModel
 

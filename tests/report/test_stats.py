@@ -7,7 +7,7 @@ import pytest
 
 from pawl.app import sessions
 from pawl.app.pricing import price, total_price
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core import entries as e
 from pawl.core.messages import Prompt, Reply, Result
 from pawl.core.parts import Call, Usage

@@ -11,8 +11,8 @@ from pawl.app import sessions
 from pawl.app.config import Config
 from pawl.app.features.base import Feature
 from pawl.app.options import Options
+from pawl.app.project import Project
 from pawl.app.session import AgentSession, opened
-from pawl.app.wiring import Project
 from pawl.core.entries import Stopped
 from pawl.core.errors import ConfigError
 from pawl.core.messages import Prompt

@@ -8,8 +8,8 @@ from operator import attrgetter
 from msgspec.structs import replace
 
 from pawl.app.account import tokens_in
+from pawl.app.project import Project
 from pawl.app.providers.endpoints import endpoint_for
-from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError
 from pawl.core.parts import Usage
 from pawl.models import prices

@@ -11,9 +11,9 @@ from pawl.app.features import features_for
 from pawl.app.features.head_start import HeadStart
 from pawl.app.folders import output_folder
 from pawl.app.options import Options
+from pawl.app.project import Project
 from pawl.app.prompt import news, system_prompt
 from pawl.app.toolset import tools_for
-from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError
 from pawl.core.messages import Prompt
 from pawl.core.verdict import Tolerance

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pawl.app.checkup import basics, links
 from pawl.app.checkup.finding import Finding, masked
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.errors import PawlError
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from pawl.app import sessions
 from pawl.app.checkup.finding import SECONDS, Finding, State
 from pawl.app.folders import data_folder
+from pawl.app.project import Project
 from pawl.app.providers.keys import keys_of
 from pawl.app.providers.table import PROVIDERS
-from pawl.app.wiring import Project
 from pawl.core.errors import PawlError
 from pawl.core.messages import Prompt
 from pawl.core.stream import StreamError

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.parts import Value
 
 SECONDS = 20.0  # For a program to answer.

@@ -8,7 +8,7 @@ from pawl.app.features.diagnostics import language_servers_in
 from pawl.app.features.formatters import formatters_in, toolchain_of
 from pawl.app.features.hooks import hooks_in, unknown_events
 from pawl.app.features.mcp import address_of
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.errors import PawlError
 from pawl.links.child import LinkError
 from pawl.links.lsp.server import LanguageServer

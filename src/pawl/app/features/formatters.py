@@ -10,8 +10,8 @@ from pawl.links.wrapping import EDITORS
 from pawl.ports import Tool
 
 if TYPE_CHECKING:
+    from pawl.app.project import Project
     from pawl.app.session import AgentSession
-    from pawl.app.wiring import Project
 
 
 def toolchain_of(project: "Project") -> Toolchain:

@@ -20,8 +20,8 @@ from pawl.links.sharing import Leases
 from pawl.ports import Tool
 
 if TYPE_CHECKING:
+    from pawl.app.project import Project
     from pawl.app.session import AgentSession
-    from pawl.app.wiring import Project
 
 UNEXPLAINED_WAIT = 3.0  # Seconds, after which the user is told what the wait is for.
 MAX_NAMED = 30

@@ -14,8 +14,8 @@ from pawl.links.mcp.server import Server
 from pawl.ports import Output
 
 if TYPE_CHECKING:
+    from pawl.app.project import Project
     from pawl.app.session import AgentSession
-    from pawl.app.wiring import Project
 
 
 def known_prompts(project: "Project") -> dict[str, CommandConfig]:

@@ -9,8 +9,8 @@ import acp
 from acp import schema as s
 
 from pawl.app.agent import Agent
+from pawl.app.project import Project
 from pawl.app.providers import list_models
-from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError, SessionNotFound
 from pawl.faces.acp.conversation import Conversation
 from pawl.faces.acp.outbox import Later, Update

@@ -7,8 +7,8 @@ from uuid import uuid4
 from acp import schema as s
 
 from pawl.app.account import is_crash
+from pawl.app.project import Project
 from pawl.app.session import AgentSession
-from pawl.app.wiring import Project
 from pawl.core.entries import FileChange, Stopped
 from pawl.core.errors import PawlError
 from pawl.core.messages import Prompt, Reply

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from pawl.app.config import load_config
 from pawl.app.options import Options
+from pawl.app.project import Project
 from pawl.app.session import opened
-from pawl.app.wiring import Project
 from pawl.core.entries import Entry, Stopped
 from pawl.core.errors import ConfigError, JournalError, PawlError
 from pawl.core.messages import Prompt, Reply

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from pawl.app import sessions
 from pawl.app.pricing import price
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.entries import Compacted, Entry
 from pawl.core.events import Event
 from pawl.core.messages import Reply, Result

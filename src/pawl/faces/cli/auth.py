@@ -10,9 +10,9 @@ import click
 from pawl.app.config.credentials import stored_keys
 from pawl.app.config.editing import remove_key
 from pawl.app.config.notices import Notices
+from pawl.app.project import Project
 from pawl.app.providers.keys import keys_of
 from pawl.app.providers.table import ALIASES, PROVIDERS
-from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError
 from pawl.faces.formatting import short
 from pawl.faces.terminal.credentials import Login, provider_named

@@ -10,7 +10,7 @@ import click
 from pawl.app.checkup.links import check_mcp
 from pawl.app.config.editing import add_setting
 from pawl.app.features.mcp import address_of
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.errors import ConfigError, PawlError
 from pawl.faces.cli import options
 from pawl.faces.cli.doctor import show

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from pawl.app.project import Project
 from pawl.app.providers import list_models
-from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError
 from pawl.faces.cli import options
 from pawl.faces.text import one_line

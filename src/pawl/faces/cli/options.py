@@ -27,7 +27,7 @@ def names_in(table: str) -> Callable[[click.Context, click.Parameter, str], list
     """Completes the name of an agent or a command."""
 
     def complete(ctx: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-        from pawl.app.wiring import Project
+        from pawl.app.project import Project
 
         with suppress(PawlError):
             names = getattr(Project(ctx.params.get("directory") or Path()).config, table)

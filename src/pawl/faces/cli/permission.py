@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from pawl.app.wiring import guard_for
+from pawl.app.project import Project
 from pawl.core.permissions import Need
 from pawl.faces.cli import options
 from pawl.faces.text import printable
@@ -32,7 +32,8 @@ def explain(command: str, directory: Path, agent: str | None, unsandboxed: bool)
 
     Each command in the line is judged, and each file that it touches. The strictest finding wins: deny, then ask.
     """
-    guard, need = guard_for(directory.resolve(), agent), Need("bash", command, unconfined=unsandboxed)
+    project = Project(directory)
+    guard, need = project.guard(project.agent(agent)), Need("bash", command, unconfined=unsandboxed)
     ruling = guard.judge([need])
     _show(ruling.action, ruling.reason or "No rule stands in its way.")
     if ruling.always:

@@ -10,7 +10,7 @@ import msgspec
 
 from pawl.app import sessions
 from pawl.app.pricing import price
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.errors import PawlError
 from pawl.faces.cli import fleet, options
 from pawl.faces.opencode.document import parse

@@ -11,8 +11,8 @@ import click
 
 from pawl.app import sessions
 from pawl.app.agent import Agent
+from pawl.app.project import Project
 from pawl.app.session import AgentSession
-from pawl.app.wiring import Project
 from pawl.core.errors import SessionBusy
 from pawl.faces import describe
 from pawl.faces.cli import options

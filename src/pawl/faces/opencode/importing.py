@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pawl.app.folders import output_folder
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core import entries as e
 from pawl.core.compaction import Plan
 from pawl.core.errors import SessionNotFound, ToolFailure

@@ -5,7 +5,7 @@ import threading
 from contextlib import suppress
 
 from pawl.app.pricing import price
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.parts import Usage
 
 

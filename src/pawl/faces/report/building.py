@@ -1,6 +1,6 @@
 """Builds a session's report from the journal and the snapshots."""
 
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.entries import Redone, Stopped, Undone
 from pawl.faces.report.clock import Clock, shares
 from pawl.faces.report.contents import Report, Tokens

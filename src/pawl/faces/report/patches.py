@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from pawl.app.account import Act
+from pawl.app.project import Project
 from pawl.app.sessions import snapshot_folder
-from pawl.app.wiring import Project
 from pawl.core.entries import FileChange
 from pawl.ports import FileDiff
 from pawl.snapshots import ProjectSnapshots

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pawl.app.account import Act, Happening, Line, is_crash, tokens_in
 from pawl.app.pricing import price
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core import entries as e
 from pawl.core.messages import Note, Prompt, Reply
 from pawl.core.parts import Attachment, ProviderCall, ProviderResult, Reasoning

@@ -8,7 +8,7 @@ from pathlib import Path
 from pawl.app.config import Config
 from pawl.app.config.credentials import stored_keys
 from pawl.app.config.notices import Notices
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.errors import ConfigError
 
 

@@ -10,8 +10,8 @@ from msgspec import Struct, field
 
 from pawl.app.account import run_time, usage_of
 from pawl.app.pricing import total_price
+from pawl.app.project import Project
 from pawl.app.sessions import family
-from pawl.app.wiring import Project
 from pawl.core.entries import Compacted, Entry, Failed, Settled, Started, Stopped, Switched
 from pawl.core.errors import JournalError, SessionNotFound
 from pawl.core.messages import Prompt, Reply, Result

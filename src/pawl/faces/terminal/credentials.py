@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from pawl.app.config import Config, ProviderConfig
 from pawl.app.config.credentials import auth_file
 from pawl.app.config.editing import add_setting, store_key
+from pawl.app.project import Project
 from pawl.app.providers import resolve_model
 from pawl.app.providers.endpoints import ANY_MODEL, endpoint_for, given_base
 from pawl.app.providers.keys import keys_of, variables_of
 from pawl.app.providers.table import ALIASES, PROVIDERS, Known
-from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError
 from pawl.core.messages import Prompt
 from pawl.core.stream import StreamError

@@ -5,8 +5,8 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from pawl.app.project import Project
 from pawl.app.providers.table import PROVIDERS
-from pawl.app.wiring import Project
 from pawl.core.errors import ConfigError
 from pawl.faces.terminal.credentials import OTHER, Login, provider_named
 from pawl.faces.terminal.menu import Item

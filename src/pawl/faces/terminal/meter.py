@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 from pawl.app.account import usage_of
 from pawl.app.pricing import total_price
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.entries import Compacted
 from pawl.core.events import Event
 from pawl.core.messages import Reply

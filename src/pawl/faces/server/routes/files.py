@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from pawl.app.wiring import Project
+from pawl.app.project import Project
 from pawl.core.errors import PawlError
 from pawl.core.secrets import Secrets
 from pawl.faces.opencode import shapes

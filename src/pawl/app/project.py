@@ -113,8 +113,3 @@ class Project:
 
 def _sandboxed(kind: str) -> bool:
     return sandbox_kind(kind) is not None
-
-
-def guard_for(directory: Path, agent: str | None = None) -> Guard:
-    project = Project(directory)
-    return project.guard(project.agent(agent))
