@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +46,18 @@ def trial():
     """The installed command, a scripted model, a scratch repository and a scratch home folder."""
     with Trial(Pawl()) as trial:
         yield trial
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    """A certificate for loopback, and its key."""
+    if not shutil.which("openssl"):
+        pytest.skip("openssl is not installed")
+    folder = tmp_path_factory.mktemp("tls")
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=t"
+    names = "subjectAltName=IP:127.0.0.1,DNS:model.invalid"
+    subprocess.run([*command.split(), "-addext", names], cwd=folder, check=True, capture_output=True)
+    return folder / "cert", folder / "key"
 
 
 class Command:

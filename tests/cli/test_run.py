@@ -199,7 +199,8 @@ def test_a_run_imports_nothing_heavy(pawl):
     interpreters_own = {"sitecustomize", "usercustomize", "_distutils_hack", "_virtualenv", "org"}
     libraries = {"pawl", "click", "msgspec", "typing_extensions", "pycurl"}
     assert imported - sys.stdlib_module_names - interpreters_own == libraries
-    assert not imported & {"difflib", "email", "http", "multiprocessing", "ctypes", "unittest", "xml", "zipfile"}
+    heavy = {"_ssl", "ctypes", "difflib", "email", "http", "multiprocessing", "unittest", "xml", "zipfile"}
+    assert not imported & heavy
 
 
 def test_a_fork_keeps_the_output_that_it_points_to_until_it_goes_too(pawl, home):

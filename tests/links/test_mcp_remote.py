@@ -1,6 +1,7 @@
 import base64
 import hashlib
 import json
+import ssl
 import subprocess
 import threading
 import urllib.request
@@ -9,6 +10,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 
+from gauntlet.script import Call
 from pawl.testing import calls
 
 
@@ -130,6 +132,20 @@ async def test_a_dropped_call_is_not_resent(bench, remote, modern, gateway):
     bench.configure(mcp=keyed(remote.url))
     dropped, fine = await bench.run(calls("r_drop"), calls("r_ping"))
     assert "outcome is unknown" in dropped and fine == "pong" and remote.calls == ["drop", "ping"]
+
+
+def test_a_run_reaches_a_server_over_https(pawl, certificate):
+    """`pawl run` loads asyncio without its TLS."""
+    (context := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(*certificate)
+    with Remote() as remote:
+        remote.socket = context.wrap_socket(remote.socket, server_side=True)
+        threading.Thread(target=remote.serve_forever, args=(0.02,), daemon=True).start()
+        pawl.configure(mcp=keyed(remote.url.replace("http:", "https:")))
+        pawl.env["SSL_CERT_FILE"] = str(certificate[0])
+        pawl.play([Call("r_ping")])
+        pawl("run", "Go.")
+        remote.shutdown()
+    assert pawl.server.turns[-1].texts("result") == ["pong"]
 
 
 async def test_a_forgotten_session_is_made_anew(bench, remote):

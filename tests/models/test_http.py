@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import select
-import shutil
 import socket
 import subprocess
 import sys
@@ -27,17 +26,6 @@ THOUGHT = sse({"choices": [{"delta": {"reasoning": "a"}}]})
 
 def model(site, path="", **settings):
     return RemoteModel(endpoint("chat", site.url + path, **settings))
-
-
-@pytest.fixture(scope="module")
-def certificate(tmp_path_factory):
-    if not shutil.which("openssl"):
-        pytest.skip("openssl is not installed")
-    folder = tmp_path_factory.mktemp("tls")
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=t"
-    names = "subjectAltName=IP:127.0.0.1,DNS:model.invalid"
-    subprocess.run([*command.split(), "-addext", names], cwd=folder, check=True, capture_output=True)
-    return folder / "cert", folder / "key"
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

@@ -81,10 +81,10 @@ def _is_own(step: Step, endpoint: Endpoint) -> bool:
 
 def _step(history: Sequence[Message], at: int, step: Step, endpoint: Endpoint) -> Step | None:
     parts = [part for part in step.reply.parts if not isinstance(part, Text) or part.text.strip()]
-    if _is_own(step, endpoint):
-        parts = list(_paired(parts, history, at, step, endpoint))
-    else:
+    if not _is_own(step, endpoint):
         parts = [replace(part, native=None) for part in parts if isinstance(part, Text | Call)]
+    elif any(type(part) in (ProviderCall, ProviderResult) for part in parts):
+        parts = list(_paired(parts, history, at, step, endpoint))
     if all(isinstance(part, Reasoning) for part in parts):
         return None
     results = step.results

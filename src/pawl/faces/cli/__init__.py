@@ -1,6 +1,7 @@
 """The command line. Each command is imported only when it is called."""
 
 import os
+import sys
 from importlib import import_module
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
@@ -63,6 +64,11 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
+        if cmd_name == "run":
+            # Each loads the second only if it is there. That takes 6% of a short run, which has no use for them:
+            # libcurl and anyio do their own TLS.
+            _import_without("asyncio", "ssl")
+            _import_without("msgspec", "typing_extensions")
         members = vars(import_module(f"{__name__}.{COMMANDS[cmd_name][0]}")).values()
         return next(member for member in members if isinstance(member, click.Command) and member.name == cmd_name)
 
@@ -112,6 +118,16 @@ def _trouble(error: OSError) -> str:
     except FileNotFoundError:
         return "The current folder has been deleted. Change to one that exists."
     return f"{error}."
+
+
+def _import_without(module: str, optional: str) -> None:
+    """Other modules can still import `optional` afterwards."""
+    if optional not in sys.modules:
+        sys.modules[optional] = None  # type: ignore[assignment]
+        try:
+            import_module(module)
+        finally:
+            del sys.modules[optional]
 
 
 def _refuse_slip(ctx: click.Context, args: list[str]) -> None:
