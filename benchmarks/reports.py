@@ -22,6 +22,11 @@ from pawl.core.parts import Call, Text, Usage
 PAWL = str(Path(sys.executable).with_name("pawl"))
 MODEL = "anthropic/claude-sonnet-4-5"
 SOURCE = "".join(path.read_text() for path in sorted(Path(sessions.__file__).parents[1].rglob("*.py")))
+# Not `wait_for_function`, whose polling the page's security policy forbids.
+OPENED = """async () => {
+    while (!document.querySelector('#rows .row')) await new Promise(requestAnimationFrame)
+    return performance.now()
+}"""
 SCROLL = """async () => {
   const list = document.getElementById("list"), start = performance.now();
   for (let n = 1; n <= 100; n++) { list.scrollTop = (list.scrollHeight * n) / 100; list.onscroll(); list.offsetTop; }
@@ -54,7 +59,7 @@ def in_chromium(page: Path) -> dict[str, str]:
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         tab.goto(page.as_uri())
-        opened = tab.wait_for_function("document.querySelector('#rows .row') && performance.now()").json_value()
+        opened = tab.evaluate(OPENED)
         scroll = tab.evaluate(SCROLL)
         search = tab.evaluate(
             "() => { const box = document.getElementById('search'), start = performance.now();"

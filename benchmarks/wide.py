@@ -149,13 +149,14 @@ def big_repository(options):
             "glob": (Call("glob", {"pattern": "*.h"}), ["--files", "-g", "*.h", "."]),
         }
         for name, (call, words) in searches.items():
-            gaps = []
-            for _ in range(5):
+            gaps, bare = [], []
+            for _ in range(9):  # In turn, since the machine's speed drifts.
                 t.model.play(iter([[Call(call.kind, call.args)]]))
                 run = t.finish()
                 gaps += speed.gaps_ms(t)
+                bare.append(timed(["sh", "-c", 'rg "$@"; true', "rg", *words], 1, cwd=t.repo))
             yield f"{name}, ms", median(gaps)
-            yield f"{name}, bare rg, ms", timed(["sh", "-c", 'rg "$@"; true', "rg", *words], 5, cwd=t.repo)
+            yield f"{name}, bare rg, ms", median(bare)
         yield "to the first request, ms", 1000 * (t.model.turns[0].received - run.started)
         t.model.play([shell(f"echo {n} > out{n}.txt")] for n in range(20))
         run = t.finish(limit=200)
