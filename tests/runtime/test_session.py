@@ -373,3 +373,18 @@ async def test_a_config_that_was_given_holds_for_a_session_of_another_folder(age
     other = agent(ScriptedModel(), directory=elsewhere, config=replace(session.project.config, snapshot=False))
     async with other.session(session.id) as session:
         assert (session.project.directory, session.snapshots) == (tmp_path, None)
+
+
+async def test_a_late_prompt_that_a_feature_keeps_from_the_model_does_not_spin(agent):
+    class Done(pawl.Feature):
+        async def before_step(self, transcript):
+            return pawl.Stop("done")
+
+        async def before_stop(self, transcript):
+            return pawl.Stop("done")
+
+    async with agent(ScriptedModel(), features=[Done]).session() as session:
+        running = session.start("Go.")
+        session.steer("Afterwards this.", follow_up=True)
+        assert (await running).reason == "done"
+        assert [prompt.text for prompt in session.withdraw()] == ["Afterwards this."]

@@ -44,6 +44,7 @@ class Supervisor:
         try:
             stop = await self._in_time(work, prompts)
             while stop.reason == "done" and self.has_late_prompt:
+                self.steered = False  # One more pass for each, even if an advisor stops it before the prompt.
                 stop = await self._in_time(Loop.run, ())
             return self._recorder.record(Stopped(stop.reason, stop.text))
         except PawlError as error:
