@@ -47,7 +47,7 @@ async def run_command(
     if subtask is None:
         subtask = bool(command.agent) and agent.mode == "subagent"
     if subtask and any(tool.spec.name == Task.name for tool in tools_for(session)):
-        prompt = await with_uploads(await _expanded(session, command.template, arguments, files), uploads)
+        prompt = await _expanded(session, command.template, arguments, files, uploads)
         assignment = asdict(Assignment(command.description or name, prompt.whole, agent.name, command=name))
         typed = Prompt(f"/{name} {arguments}".strip(), prompt.attachments)
         return await session.call(typed, Task.name, assignment, then=RELAY)
@@ -56,8 +56,7 @@ async def run_command(
     if not session.store.info(session.id).title:
         session.store.rename(session.id, f"/{name} {' '.join(arguments[:80].split())}".strip())
     with _switched_to(session, command):
-        prompt = await with_uploads(await _expanded(session, command.template, arguments, files), uploads)
-        return await session.run(prompt)
+        return await session.run(await _expanded(session, command.template, arguments, files, uploads))
 
 
 def _find(session: AgentSession, name: str) -> CommandConfig:
@@ -84,7 +83,11 @@ def _switched_to(session: AgentSession, command: CommandConfig) -> Iterator[None
 
 
 async def _expanded(
-    session: AgentSession, template: str, arguments: str, files: Iterable[str | os.PathLike[str]]
+    session: AgentSession,
+    template: str,
+    arguments: str,
+    files: Iterable[str | os.PathLike[str]],
+    uploads: Iterable[Upload],
 ) -> Prompt:
     project, texts, files = session.project, [], list(files)
     for piece in expand(template, arguments):
@@ -95,7 +98,7 @@ async def _expanded(
             files += existing([piece.path], project.directory) or existing([piece.path], project.root)
         else:
             texts.append(piece)
-    return await prompt_with(session, "".join(texts).strip(), files)
+    return await with_uploads(await prompt_with(session, "".join(texts).strip(), files), uploads)
 
 
 async def _output_of(session: AgentSession, command: str) -> str:

@@ -36,3 +36,8 @@ def title_from(prompt: str) -> str:
     """Its start, on one line."""
     line = " ".join(prompt[: 5 * TITLE_LENGTH].split())
     return line if len(line) <= TITLE_LENGTH else f"{line[: TITLE_LENGTH - 1].rstrip()}…"
+
+
+def as_text(name: str) -> str:
+    """A path or an argument can hold bytes that are not UTF-8, and a database takes none."""
+    return os.fsencode(name).decode(errors="backslashreplace")

@@ -5,7 +5,6 @@ and each write names the epoch that it expects: the former owner's next write fa
 process that is paused never holds a lock that its successor needs.
 """
 
-import os
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any, LiteralString
@@ -16,7 +15,7 @@ from psycopg.conninfo import conninfo_to_dict
 from pawl.core.entries import Compacted, Entry, Redone, Stopped, Undone
 from pawl.core.errors import JournalError, SessionBusy, SessionNotFound
 from pawl.core.messages import Prompt
-from pawl.journal.codec import decode, encode, new_id, title_from
+from pawl.journal.codec import as_text, decode, encode, new_id, title_from
 from pawl.ports import SessionInfo
 
 COLUMNS = "id, directory, title, created, updated, parent"
@@ -226,5 +225,5 @@ def _found(rows: Rows, id: str) -> tuple[Any, ...]:
 
 
 def _text(name: str) -> str:
-    """Postgres takes no NUL in text, and no byte that is not UTF-8."""
-    return os.fsencode(name).decode(errors="backslashreplace").replace("\0", "")
+    """Postgres takes no NUL in text either."""
+    return as_text(name).replace("\0", "")

@@ -1,6 +1,5 @@
 """Sessions in one SQLite file, which many processes share. Each session has one owner at a time."""
 
-import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 from pawl.core.entries import Compacted, Entry, Redone, Settled, Stopped, Undone
 from pawl.core.errors import JournalError, SessionNotFound
 from pawl.core.messages import Prompt
-from pawl.journal.codec import decode, encode, new_id, title_from
+from pawl.journal.codec import as_text, decode, encode, new_id, title_from
 from pawl.journal.database import checkpoint_if_due, connect, explain
 from pawl.journal.lock import Lock
 from pawl.ports import SessionInfo
@@ -33,7 +32,7 @@ class SqliteStore:
             if self._db.execute("SELECT 1 FROM sessions WHERE id = ?", (id,)).fetchone():
                 raise JournalError(f"Session {id} is stored already. Delete it first with `pawl session delete {id}`.")
             insert = f"INSERT INTO sessions ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)"
-            row = (id, _text(directory), _text(title), now, now, parent)
+            row = (id, as_text(directory), as_text(title), now, now, parent)
             number = self._db.execute(insert, row).lastrowid or 0
             for entry in entries:
                 self._insert(number, entry)
@@ -57,13 +56,13 @@ class SqliteStore:
     def sessions(
         self, directory: str | None = None, *, parent: str | None = None, limit: int | None = None
     ) -> list[SessionInfo]:
-        place = () if directory is None else (_text(directory),)
+        place = () if directory is None else (as_text(directory),)
         where = f"WHERE parent IS ?{' AND directory = ?' * len(place)} ORDER BY updated DESC LIMIT ?"
         return self._select(where, parent, *place, -1 if limit is None else limit)
 
     def rename(self, id: str, title: str) -> None:
         with self._errors():
-            self._db.execute("UPDATE sessions SET title = ? WHERE number = ?", (_text(title), self._number(id)))
+            self._db.execute("UPDATE sessions SET title = ? WHERE number = ?", (as_text(title), self._number(id)))
 
     def delete(self, id: str) -> None:
         journal = self.open(id)
@@ -117,7 +116,7 @@ class SqliteStore:
 
     def _number(self, id: str) -> int:
         with self._errors():
-            row = self._db.execute("SELECT number FROM sessions WHERE id = ?", (_text(id),)).fetchone()
+            row = self._db.execute("SELECT number FROM sessions WHERE id = ?", (as_text(id),)).fetchone()
         if row is None:
             raise SessionNotFound(f"There is no session {id}. `pawl session list --all` shows those that there are.")
         return int(row[0])
@@ -157,8 +156,3 @@ class SqliteJournal:
 
     def close(self) -> None:
         self._lock.release()
-
-
-def _text(name: str) -> str:
-    """A path or an argument can hold bytes that are not UTF-8, and SQLite takes none."""
-    return os.fsencode(name).decode(errors="backslashreplace")

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -128,8 +127,3 @@ async def run(launch: Launch, seconds: float, stdin: bytes = b"") -> Ended:
         return child.ended.result()
     finally:
         await child.stop()
-
-
-def installed(name: str, env: Mapping[str, str], first: Sequence[Path] = ()) -> str | None:
-    """Looks in the folders `first`, then along PATH. A relative entry of that would find a program in the project."""
-    return shutil.which(name, path=os.pathsep.join([*map(str, first), *filter(os.path.isabs, os.get_exec_path(env))]))

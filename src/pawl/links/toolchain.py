@@ -10,7 +10,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pawl.links.child import Launch, LinkError, installed
+from pawl.links.child import Launch, LinkError
+from pawl.workspace.executables import installed
 from pawl.workspace.sandbox import Confinement, sandbox_kind
 from pawl.workspace.sandbox.sandbox import Sandbox, open_sandbox
 

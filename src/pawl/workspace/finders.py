@@ -6,7 +6,6 @@ Neither gets our environment, and Git never sees a repository's own `.git`, so n
 import asyncio
 import os
 import re
-import shutil
 import signal
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Sequence
@@ -17,6 +16,7 @@ from typing import IO
 from msgspec import Struct
 
 from pawl.core.errors import ToolFailure
+from pawl.workspace.executables import installed
 from pawl.workspace.text import clip
 
 # An old ripgrep lacks some of our options, and Git may have been built without PCRE.
@@ -44,7 +44,7 @@ class Command(Struct, frozen=True):
     async def started(self, output: IO[bytes] | int) -> AsyncIterator[asyncio.subprocess.Process]:
         """The process does not outlive the block."""
         name, *rest = self.arguments
-        if not (program := _installed(name)):
+        if not (program := installed(name, os.environ)):
             raise ToolFailure(f"Searching needs `{name}`, which is not installed. Use the shell's own tools.")
         environment = {key: os.environ[key] for key in ("HOME", "XDG_CONFIG_HOME") if key in os.environ}
         environment |= {"LC_ALL": "C.UTF-8", "PATH": os.defpath}
@@ -72,11 +72,6 @@ class Command(Struct, frozen=True):
                 await process.wait()
             file.seek(0)
             return os.fsdecode(file.read())
-
-
-def _installed(name: str) -> str | None:
-    """A relative entry of PATH would find a program in the project."""
-    return shutil.which(name, path=os.pathsep.join(filter(os.path.isabs, os.get_exec_path())))
 
 
 def _counts(output: str) -> dict[str, int]:
@@ -164,7 +159,7 @@ class Git:
 
 
 def best_finder() -> Ripgrep | Git:
-    return Ripgrep() if _installed("rg") else Git()
+    return Ripgrep() if installed("rg", os.environ) else Git()
 
 
 def _as_ripgrep(pattern: str) -> str:

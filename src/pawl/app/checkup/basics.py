@@ -16,8 +16,9 @@ from pawl.app.providers.table import PROVIDERS
 from pawl.core.errors import PawlError
 from pawl.core.messages import Prompt
 from pawl.core.stream import StreamError
-from pawl.links.child import Launch, LinkError, installed, run
+from pawl.links.child import Launch, LinkError, run
 from pawl.ports import Request
+from pawl.workspace.executables import installed
 from pawl.workspace.sandbox import sandbox_kind
 from pawl.workspace.sandbox.sandbox import open_sandbox
 

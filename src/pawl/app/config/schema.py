@@ -292,6 +292,11 @@ class Config(Settings, frozen=True):
         """Those that a person can choose."""
         return [agent for agent in self.agent.values() if agent.mode != "subagent" and not agent.hidden]
 
+    @property
+    def enabled_mcp(self) -> list[str]:
+        """The names of the MCP servers that are switched on."""
+        return [name for name, server in self.mcp.items() if server.enabled]
+
     def model_settings(self, name: str) -> ModelConfig:
         """Of "provider/model". They are empty for a model that the config does not mention."""
         provider, _, model = name.partition("/")

@@ -28,7 +28,7 @@ def features_for(session: "AgentSession") -> Iterator[Feature]:
 
         yield Telemetry(session)
     yield from (make(session) for make in session.options.features)
-    if any(server.enabled for server in config.mcp.values()):
+    if config.enabled_mcp:
         from pawl.app.features.mcp import Mcp
 
         yield Mcp(session)

@@ -98,7 +98,7 @@ class Mcp(Feature):
     @cached_property
     def servers(self) -> list[Server]:
         project, servers = self.session.project, []
-        for name in (name for name, server in project.config.mcp.items() if server.enabled):
+        for name in project.config.enabled_mcp:
             try:
                 address = address_of(project, name)
             except ConfigError as error:

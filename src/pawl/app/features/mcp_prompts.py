@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def known_prompts(project: "Project") -> dict[str, CommandConfig]:
     """Those that the servers last listed. It starts none. The templates only show how many arguments there are."""
     prompts: list[ListedPrompt] = []
-    for name in (name for name, server in project.config.mcp.items() if server.enabled):
+    for name in project.config.enabled_mcp:
         with suppress(ConfigError):
             listing, _ = Memory(address_of(project, name)).recall()
             prompts += listing.prompts if listing else ()

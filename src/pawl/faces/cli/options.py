@@ -45,6 +45,9 @@ directory = click.option(
     help="Work in this folder.",
 )
 session = click.option("-s", "--session", metavar="ID", help="Use this stored session.")
+table_or_json = click.option(
+    "--format", "form", type=click.Choice(["table", "json"]), default="table", help="How to print them."
+)
 stored = together(
     click.option("-c", "--continue", "latest", is_flag=True, help="Go on with this folder's latest session."),
     session,

@@ -22,7 +22,7 @@ def session() -> None:
 @options.directory
 @click.option("--all", "everywhere", is_flag=True, help="List the sessions of every folder.")
 @click.option("-n", "--max-count", type=Number(int, 1), metavar="N", help="List only the newest N.")
-@click.option("--format", "form", type=click.Choice(["table", "json"]), default="table", help="How to print them.")
+@options.table_or_json
 def list_(directory: Path, everywhere: bool, max_count: int | None, form: str) -> None:
     """List this folder's sessions, newest first."""
     with closing(sessions.open_store()) as store:

@@ -11,6 +11,7 @@ import msgspec
 
 from pawl.app import sessions
 from pawl.app.folders import project_root
+from pawl.faces.cli import options
 from pawl.faces.cli.numbers import POSITIVE, Number
 from pawl.faces.formatting import count, dollars, duration, percent, plural, table
 from pawl.faces.report.stats import Spending, Stats, add_up
@@ -33,7 +34,7 @@ ALL = 1_000_000
     "--models", type=Number(int, 0), is_flag=False, flag_value=ALL, metavar="[N]", help="List the N dearest models."
 )
 @click.option("--tools", type=Number(int, 0), metavar="N", help="List the N most used tools.")
-@click.option("--format", "form", type=click.Choice(["table", "json"]), default="table", help="How to print them.")
+@options.table_or_json
 def stats(days: float | None, folder: str | None, models: int | None, tools: int | None, form: str) -> None:
     """Add up tokens and cost, by model and by tool, over the stored sessions of every folder."""
     under = None if folder is None else Path(folder).resolve()

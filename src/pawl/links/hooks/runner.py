@@ -6,9 +6,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pawl.links.child import Ended, Launch, LinkError, installed, run
+from pawl.links.child import Ended, Launch, LinkError, run
 from pawl.links.hooks.answers import Answers
 from pawl.links.hooks.hook import Hook
+from pawl.workspace.executables import installed
 
 ROOT_VARIABLES = ("CLAUDE_PROJECT_DIR", "PAWL_PROJECT_DIR")
 

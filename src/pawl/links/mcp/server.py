@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pawl.core.errors import ToolFailure
-from pawl.links.child import Child, Launch, LinkError, installed
+from pawl.links.child import Child, Launch, LinkError
 from pawl.links.mcp.listing import Address, ListedPrompt, Listing, Memory
+from pawl.workspace.executables import installed
 
 if TYPE_CHECKING:
     from pawl.links.mcp.connection import Connection
